@@ -1,0 +1,1 @@
+//! A scalable Bloom filter that lives on disk.
