@@ -1,1 +1,48 @@
 //! A scalable Bloom filter that lives on disk.
+//!
+//! A *store* is a directory that remembers which keys were seen. It grows by adding
+//! *sub-filters*, keeps the error rate it was given at any size, and never reports an inserted key
+//! as absent. One [`Writer`] and any number of [`Reader`]s, in any processes, can have it open.
+//!
+//! ```
+//! use everbloom::{Options, Reader, Writer};
+//!
+//! # let scratch = tempfile::tempdir()?;
+//! # let path = scratch.path().join("seen.bloom");
+//! let writer = Writer::open_or_create(&path, &Options::new().error_rate(1e-6))?;
+//! assert!(writer.insert("https://example.com/")?);
+//! assert!(!writer.insert("https://example.com/")?);
+//! writer.close()?;
+//!
+//! assert!(Reader::open(&path)?.contains("https://example.com/")?);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#[cfg(not(all(
+    any(target_os = "linux", target_os = "macos"),
+    target_pointer_width = "64",
+    target_endian = "little"
+)))]
+compile_error!("everbloom needs 64-bit little-endian Linux or macOS");
+
+mod disk;
+mod error;
+mod filter;
+mod store;
+
+pub use disk::bookmark::MAX_BOOKMARK_BYTES;
+pub use disk::record::StoreId;
+pub use error::{BatchError, Error, ErrorKind, Result};
+pub use filter::kernel::kernel;
+pub use filter::keys::Keys;
+pub use filter::schedule::Parameters;
+pub use store::builder::Builder;
+pub use store::options::{Options, RepairOptions, ShipOptions};
+pub use store::plan::{Plan, plan};
+pub use store::reader::Reader;
+pub use store::repair::{Repair, repair};
+pub use store::snapshot::snapshot;
+pub use store::stats::{Stats, SubFilterStats};
+pub use store::survey::Damage;
+pub use store::verify::{Verification, verify};
+pub use store::writer::Writer;

@@ -1,0 +1,291 @@
+//! An open directory. Files are reached through its descriptor, so neither `chdir` nor a rename
+//! can redirect a live handle.
+
+use std::ffi::OsString;
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::file::StoreFile;
+use super::names::{Name, TEMPORARY_PREFIX};
+use super::sys::{self, Open};
+use crate::{Error, ErrorKind, Result};
+
+/// Who may use a new file or directory.
+#[derive(Clone, Copy, Debug)]
+pub struct Access {
+    mode: u32,
+    /// With an owner, the mode is exact. Without, the umask applies.
+    owner: Option<(u32, u32)>,
+}
+
+impl Access {
+    /// Whatever the umask allows.
+    pub const DEFAULT: Self = Self {
+        mode: 0o777,
+        owner: None,
+    };
+
+    /// The same as `model`, and always open to its owner.
+    pub fn same_as(model: &Metadata) -> Self {
+        Self {
+            mode: model.mode() & 0o2777 | 0o700,
+            owner: Some((model.uid(), model.gid())),
+        }
+    }
+
+    /// No wider than `model` or the umask, as `cp` would make it.
+    pub fn within(model: &Metadata) -> Self {
+        Self {
+            owner: None,
+            ..Self::same_as(model)
+        }
+    }
+
+    fn for_file(self) -> Self {
+        Self {
+            mode: self.mode & 0o666,
+            ..self
+        }
+    }
+
+    fn apply(self, file: &File) -> io::Result<()> {
+        match self.owner {
+            Some((user, group)) => sys::set_access(file, self.mode, user, group),
+            None => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Directory {
+    file: Arc<File>,
+    /// For messages only.
+    path: PathBuf,
+    new_files: Access,
+}
+
+impl Directory {
+    pub fn open(path: &Path) -> Result<Self> {
+        Self::opened(sys::open(sys::CWD, path, Open::Directory), path.to_owned())
+    }
+
+    pub fn open_child(&self, name: impl AsRef<Path>) -> Result<Self> {
+        Self::opened(
+            sys::open(self.fd(), name.as_ref(), Open::Subdirectory),
+            self.path_of(&name),
+        )
+    }
+
+    fn opened(file: io::Result<File>, path: PathBuf) -> Result<Self> {
+        match file {
+            Ok(file) => Ok(Self {
+                file: Arc::new(file),
+                path,
+                new_files: Access::DEFAULT,
+            }),
+            Err(cause) if cause.kind() == io::ErrorKind::NotADirectory => Err(Error::new(
+                ErrorKind::NotAStore,
+                format!("{path:?} is not a store, because it is not a directory"),
+            )),
+            Err(cause) => Err(Error::io("open", &path, cause)),
+        }
+    }
+
+    /// Makes a directory at `path`, unless something is there. Says whether it did.
+    pub fn make(path: &Path) -> Result<bool> {
+        match sys::make_directory(sys::CWD, path, Access::DEFAULT.mode) {
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            result => result
+                .map(|()| true)
+                .map_err(|cause| Error::io("create", path, cause)),
+        }
+    }
+
+    /// Removes the directory at `path` if it is empty.
+    pub fn unmake(path: &Path) {
+        let _ = sys::remove_directory(sys::CWD, path);
+    }
+
+    pub fn with_new_files(self, new_files: Access) -> Self {
+        Self { new_files, ..self }
+    }
+
+    /// The same directory, under the name that messages should give it.
+    pub fn known_as(self, path: &Path) -> Self {
+        let path = path.to_owned();
+        Self { path, ..self }
+    }
+
+    pub(super) fn fd(&self) -> BorrowedFd<'_> {
+        self.file.as_fd()
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn path_of(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.path.join(name)
+    }
+
+    fn named<T>(&self, action: &str, result: io::Result<T>) -> Result<T> {
+        result.map_err(|cause| Error::io(action, &self.path, cause))
+    }
+
+    fn child_named<T>(&self, action: &str, name: &Path, result: io::Result<T>) -> Result<T> {
+        result.map_err(|cause| Error::io(action, &self.path_of(name), cause))
+    }
+
+    pub fn metadata(&self) -> Result<Metadata> {
+        self.named("examine", sys::metadata(&self.file))
+    }
+
+    /// Whether `path` still leads here.
+    pub fn is_at(&self, path: &Path) -> Result<bool> {
+        self.named("examine", sys::names(sys::CWD, path, &self.file))
+    }
+
+    pub fn is_child_of(&self, parent: &Self, name: impl AsRef<Path>) -> Result<bool> {
+        self.named(
+            "examine",
+            sys::names(parent.fd(), name.as_ref(), &self.file),
+        )
+    }
+
+    pub fn is_on_network(&self) -> Result<bool> {
+        self.named("examine", sys::is_on_network(&self.file))
+    }
+
+    pub fn list(&self) -> Result<Vec<(Name, OsString)>> {
+        let mut names = self.named("list", sys::list(self.fd()))?;
+        names.sort();
+        Ok(names
+            .into_iter()
+            .map(|name| (Name::of(&name), name))
+            .collect())
+    }
+
+    /// Opens a file, or gives `None` if there is none.
+    pub fn find(&self, name: impl AsRef<Path>, writable: bool) -> Result<Option<StoreFile>> {
+        let name = name.as_ref();
+        let (how, action) = match writable {
+            true => (Open::Write, "open for writing"),
+            false => (Open::Read, "open"),
+        };
+        match sys::open(self.fd(), name, how) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            result => {
+                let file = self.child_named(action, name, result)?;
+                Ok(Some(StoreFile::new(file, self.path_of(name))))
+            }
+        }
+    }
+
+    /// Opens a file that the store must have.
+    pub fn require(&self, name: &str, writable: bool) -> Result<StoreFile> {
+        self.find(name, writable)?
+            .ok_or_else(|| Error::damaged(&self.path_of(name), "it is missing"))
+    }
+
+    /// Makes a file appear whole under `name`, in place of any that is there. The name is durable
+    /// only after [`sync`](Self::sync).
+    pub fn put(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&StoreFile) -> Result<()>,
+    ) -> Result<StoreFile> {
+        let (file, temporary) = self.create_temporary(name)?;
+        fill(&file)
+            .and_then(|()| file.sync())
+            .and_then(|()| self.rename(&temporary, name))
+            .inspect_err(|_| drop(self.remove(&temporary)))?;
+        Ok(file)
+    }
+
+    /// A file without a name, which is freed when it is closed.
+    pub fn scratch_file(&self) -> Result<StoreFile> {
+        let (file, temporary) = self.create_temporary("")?;
+        self.remove(temporary)?;
+        Ok(file)
+    }
+
+    fn create_temporary(&self, known_as: &str) -> Result<(StoreFile, PathBuf)> {
+        let access = self.new_files.for_file();
+        let made = with_unused_name(|name| {
+            let file = sys::open(self.fd(), name, Open::Create(access.mode))?;
+            access
+                .apply(&file)
+                .inspect_err(|_| drop(self.remove(name)))?;
+            Ok(file)
+        });
+        let (file, name) = self.child_named("create", known_as.as_ref(), made)?;
+        Ok((StoreFile::new(file, self.path_of(known_as)), name))
+    }
+
+    /// Makes a subdirectory with a temporary name, and returns that.
+    pub fn make_temporary_child(&self, access: Access) -> Result<PathBuf> {
+        let made = with_unused_name(|name| sys::make_directory(self.fd(), name, access.mode));
+        Ok(self.named("create a directory in", made)?.1)
+    }
+
+    pub fn set_access(&self, access: Access) -> Result<()> {
+        self.named("set the permissions of", access.apply(&self.file))
+    }
+
+    pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
+        let renamed = sys::rename(self.fd(), from.as_ref(), to.as_ref());
+        self.child_named("create", to.as_ref(), renamed)
+    }
+
+    pub fn exchange(&self, one: &Path, other: &Path) -> Result<()> {
+        self.child_named("replace", other, sys::exchange(self.fd(), one, other))
+    }
+
+    pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
+        self.child_named(
+            "remove",
+            name.as_ref(),
+            sys::remove_file(self.fd(), name.as_ref()),
+        )
+    }
+
+    pub fn remove_child(&self, name: &Path) -> Result<()> {
+        self.child_named("remove", name, sys::remove_directory(self.fd(), name))
+    }
+
+    /// Removes the files whose names are `unwanted`.
+    pub fn remove_all(&self, unwanted: impl Fn(Name) -> bool) -> Result<()> {
+        let mut names = self.list()?;
+        names.retain(|(kind, _)| unwanted(*kind));
+        // The manifest goes first, so that what is left never looks like a whole store.
+        names.sort_by_key(|(kind, _)| *kind != Name::Manifest);
+        names.iter().try_for_each(|(_, name)| self.remove(name))
+    }
+
+    #[track_caller]
+    pub fn sync(&self) -> Result<()> {
+        self.named("sync", sys::sync(&self.file))
+    }
+
+    #[track_caller]
+    pub fn sync_parent(&self) -> Result<()> {
+        self.named("sync the parent of", sys::sync_parent(&self.file))
+    }
+}
+
+/// Calls `make` with temporary names until one is free.
+fn with_unused_name<T>(mut make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<(T, PathBuf)> {
+    // tempfile works by path and we work by descriptor, so only its names are used.
+    let made = tempfile::Builder::new()
+        .prefix(TEMPORARY_PREFIX)
+        .disable_cleanup(true)
+        .make_in("/", |path| {
+            let name = PathBuf::from(path.file_name().unwrap_or_default());
+            Ok((make(&name)?, name))
+        })?;
+    Ok(made.into_file())
+}

@@ -1,0 +1,82 @@
+//! An open file that names itself in its errors.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::mapping::Mapping;
+use super::sys;
+use crate::{Error, Result};
+
+pub struct StoreFile {
+    file: File,
+    path: PathBuf,
+}
+
+impl StoreFile {
+    pub(super) fn new(file: File, path: PathBuf) -> Self {
+        Self { file, path }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    fn named<T>(&self, action: &str, result: io::Result<T>) -> Result<T> {
+        result.map_err(|cause| Error::io(action, &self.path, cause))
+    }
+
+    pub fn metadata(&self) -> Result<std::fs::Metadata> {
+        self.named("examine", sys::metadata(&self.file))
+    }
+
+    /// Zero for whatever is not a regular file, which then reads as empty.
+    pub fn length(&self) -> Result<u64> {
+        let metadata = self.metadata()?;
+        Ok(if metadata.is_file() {
+            metadata.len()
+        } else {
+            0
+        })
+    }
+
+    /// The first `limit` bytes, or all of a shorter file.
+    pub fn read_start(&self, limit: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.length()?.min(limit) as usize];
+        self.read(0, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn read(&self, offset: u64, buffer: &mut [u8]) -> Result<()> {
+        self.named("read", sys::read(&self.file, offset, buffer))
+    }
+
+    pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.named("write", sys::write(&self.file, offset, bytes))
+    }
+
+    pub fn allocate(&self, length: u64) -> Result<()> {
+        sys::allocate(&self.file, length)
+            .map_err(|cause| Error::io(&format!("reserve {length} bytes for"), &self.path, cause))
+    }
+
+    pub fn truncate(&self, length: u64) -> Result<()> {
+        self.named("truncate", sys::truncate(&self.file, length))
+    }
+
+    #[track_caller]
+    pub fn sync(&self) -> Result<()> {
+        self.named("sync", sys::sync(&self.file))
+    }
+
+    pub fn drop_cache(&self) {
+        sys::drop_cache(&self.file);
+    }
+
+    pub(super) fn map(self, length: u64, writable: bool) -> Result<(Mapping, PathBuf)> {
+        match Mapping::new(self.file, length as usize, writable) {
+            Ok(mapping) => Ok((mapping, self.path)),
+            Err(cause) => Err(Error::io("map", &self.path, cause)),
+        }
+    }
+}

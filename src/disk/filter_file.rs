@@ -1,0 +1,279 @@
+//! A sub-filter's file, mapped: its status, its pages and their entries.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, fence};
+
+use zerocopy::IntoBytes;
+
+use super::file::StoreFile;
+use super::header::{
+    COUNT_OFFSET, Entry, Header, STATE_OFFSET, State, Status, claims_open, entry_offset,
+};
+use super::mapping::Mapping;
+use super::record::{Identity, crc};
+use crate::filter::kernel::{Kernel, Line};
+use crate::filter::page::{PAGE_BYTES, Page};
+use crate::filter::probe::Lines;
+use crate::{Error, Result};
+
+/// How a page stands to its entry.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Verdict {
+    Exact,
+    /// It has more set bits, as it may while the file is open.
+    Ahead,
+    Damaged,
+}
+
+/// What was learned from one copy of a page.
+#[derive(Clone, Copy)]
+pub struct Examined {
+    pub verdict: Verdict,
+    pub page_crc: u32,
+    /// The entry that the copy should have.
+    pub entry: Entry,
+}
+
+pub struct FilterFile {
+    mapping: Mapping,
+    first_line: usize,
+    pub kernel: Kernel,
+    pub header: Header,
+    path: PathBuf,
+}
+
+impl FilterFile {
+    /// Maps a file after checking that it is whole, and is sub-filter `index` of this store.
+    pub fn open(
+        file: StoreFile,
+        identity: &Identity,
+        index: usize,
+        kernel: Kernel,
+        writable: bool,
+    ) -> Result<Self> {
+        let header = Header::read(&file)?.map_err(|fault| fault.at(file.path()))?;
+        let length = file.length()?;
+        if let Some(problem) =
+            misplacement(&header, identity, index).or(wrong_length(&header, length))
+        {
+            return Err(Error::damaged(file.path(), problem));
+        }
+        if writable {
+            file.allocate(length)?;
+        }
+        Self::map(file, header, length, kernel, writable)
+    }
+
+    /// Maps the whole pages of a file of `length` bytes, at least one, whatever they hold.
+    pub fn map(
+        file: StoreFile,
+        header: Header,
+        length: u64,
+        kernel: Kernel,
+        writable: bool,
+    ) -> Result<Self> {
+        let length = length.min(header.file_bytes()) / PAGE_BYTES * PAGE_BYTES;
+        let (mapping, path) = file.map(length, writable)?;
+        Ok(Self {
+            mapping,
+            first_line: header.page_offset(0).min(length) as usize / size_of::<Line>(),
+            kernel,
+            header,
+            path,
+        })
+    }
+
+    pub fn damaged(&self, problem: impl std::fmt::Display) -> Error {
+        Error::damaged(&self.path, problem)
+    }
+
+    pub fn damaged_page(&self, page: u64) -> Error {
+        let Range { start, end } = self.header.page_range(&(page..page + 1));
+        self.damaged(format_args!(
+            "bytes {start}..{end} do not match their checksum"
+        ))
+    }
+
+    #[inline(always)]
+    pub fn lines(&self) -> Lines<'_> {
+        Lines::new(
+            &self.mapping.lines()[self.first_line..],
+            self.header.shape.lines_per_key,
+        )
+    }
+
+    /// Fewer than the header says if the file is cut short.
+    pub fn mapped_pages(&self) -> u64 {
+        size_of_val(&self.mapping.lines()[self.first_line..]) as u64 / PAGE_BYTES
+    }
+
+    /// The number of keys. Only the writer may rely on it without [`status`](Self::status).
+    #[inline(always)]
+    pub fn count(&self) -> &AtomicU64 {
+        self.mapping.word(COUNT_OFFSET)
+    }
+
+    #[inline(always)]
+    pub fn state_word(&self) -> u64 {
+        let word = self.mapping.word(STATE_OFFSET).load(Relaxed);
+        fence(Acquire);
+        word
+    }
+
+    /// Runs `read` until the state word is the same before and after, and gives it that word.
+    fn with_steady_state<T>(&self, mut read: impl FnMut(u64) -> T) -> T {
+        loop {
+            let word = self.state_word();
+            let result = read(word);
+            fence(Acquire);
+            if self.state_word() == word {
+                return result;
+            }
+        }
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        self.with_steady_state(|word| self.header.decode_status(word, self.count().load(Relaxed)))
+            .ok_or_else(|| self.damaged("its state and count do not match their checksum"))
+    }
+
+    pub fn store_status(&self, status: Status) {
+        self.count().store(status.keys, Relaxed);
+        self.mapping
+            .word(STATE_OFFSET)
+            .store(self.header.state_word(status), Release);
+        // Whoever sees a later change to the file must see the new state.
+        fence(Release);
+    }
+
+    fn table_word(&self, page: u64) -> &AtomicU64 {
+        self.mapping.word(entry_offset(page) as usize)
+    }
+
+    pub fn store_entry(&self, page: u64, entry: Entry) {
+        self.table_word(page).store(entry.0, Release);
+    }
+
+    /// Copies a page and compares it with its entry. A page that is ahead of its entry is damaged
+    /// unless the file is open.
+    pub fn examine(&self, page: u64, copy: &mut Page) -> Examined {
+        self.with_steady_state(|word| {
+            // The entry is read first, since it only ever describes an earlier page.
+            let recorded = Entry(self.table_word(page).load(Relaxed));
+            fence(Acquire);
+            copy.copy_from(self.kernel, self.lines().page(page as usize));
+            let page_crc = crc(0, &[copy.as_bytes()]);
+            let mut entry = self.header.entry(page, page_crc, recorded.set_bits());
+            let mut verdict = Verdict::Exact;
+            if entry != recorded {
+                entry = self
+                    .header
+                    .entry(page, page_crc, copy.set_bits(self.kernel));
+                verdict = match claims_open(word) && entry.set_bits() > recorded.set_bits() {
+                    true => Verdict::Ahead,
+                    false => Verdict::Damaged,
+                };
+            }
+            Examined {
+                verdict,
+                page_crc,
+                entry,
+            }
+        })
+    }
+
+    /// Examines every page in order.
+    pub fn scan(&self, mut visit: impl FnMut(u64, &Page, Examined) -> Result<()>) -> Result<()> {
+        const STRIDE: u64 = 1024;
+        let mut copy = Page::filled_with(0);
+        self.read_table_ahead();
+        self.read_ahead(0..STRIDE);
+        for page in 0..self.mapped_pages() {
+            if page % STRIDE == 0 {
+                self.read_ahead(page + STRIDE..page + 2 * STRIDE);
+            }
+            let examined = self.examine(page, &mut copy);
+            visit(page, &copy, examined)?;
+        }
+        Ok(())
+    }
+
+    pub fn filled_pages(&self) -> u64 {
+        self.read_table_ahead();
+        let entries =
+            (0..self.header.shape.pages).map(|page| Entry(self.table_word(page).load(Relaxed)));
+        entries.filter(|entry| entry.is_filled()).count() as u64
+    }
+
+    fn byte_range(&self, pages: Range<u64>) -> Range<usize> {
+        let bytes = self.header.page_range(&pages);
+        bytes.start as usize..bytes.end as usize
+    }
+
+    fn head(&self) -> Range<usize> {
+        0..self.header.page_offset(0) as usize
+    }
+
+    pub fn read_ahead(&self, pages: Range<u64>) {
+        self.mapping.read_ahead(self.byte_range(pages));
+    }
+
+    fn read_table_ahead(&self) {
+        self.mapping.read_ahead(self.head());
+    }
+
+    #[track_caller]
+    pub fn mark_page_dirty(&self, page: u64) {
+        self.mapping.mark_dirty(self.byte_range(page..page + 1));
+    }
+
+    #[track_caller]
+    pub fn mark_head_dirty(&self) {
+        self.mapping.mark_dirty(self.head());
+    }
+
+    #[track_caller]
+    pub fn flush_lines(&self) -> Result<()> {
+        self.flush(self.byte_range(0..self.header.shape.pages))
+    }
+
+    /// Flushes the header and the table.
+    #[track_caller]
+    pub fn flush_head(&self) -> Result<()> {
+        self.flush(self.head())
+    }
+
+    #[track_caller]
+    fn flush(&self, range: Range<usize>) -> Result<()> {
+        self.mapping
+            .flush(range)
+            .map_err(|cause| Error::io("sync", &self.path, cause))
+    }
+
+    /// Whether this is a file that growth made and no key has gone into.
+    pub fn is_unused(&self) -> bool {
+        self.status()
+            .is_ok_and(|status| status == Status::unused(State::Open))
+    }
+}
+
+/// Why a file with this header cannot be sub-filter `index` of this store.
+pub fn misplacement(header: &Header, identity: &Identity, index: usize) -> Option<String> {
+    if header.identity != *identity {
+        Some(format!(
+            "it belongs to the store {}, not {}",
+            header.identity.id, identity.id
+        ))
+    } else if header.index != index {
+        Some(format!("it should be named {}", header.name()))
+    } else {
+        None
+    }
+}
+
+pub fn wrong_length(header: &Header, length: u64) -> Option<String> {
+    let expected = header.file_bytes();
+    (length != expected).then(|| format!("it has {length} bytes instead of {expected}"))
+}

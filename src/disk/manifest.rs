@@ -1,0 +1,165 @@
+//! The manifest: the store's parameters, and how far each file had come when it was written.
+
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use super::directory::Directory;
+use super::header::{Header, State, Status};
+use super::names::MANIFEST;
+use super::record::{
+    self, ENVELOPE_BYTES, Fault, Identity, IdentityRecord, ShapeRecord, take, take_bytes,
+};
+use crate::Result;
+
+const MAGIC: &[u8; 8] = b"EVBLMANI";
+const MAX_BYTES: u64 = 1 << 20;
+const NO_CAP: u64 = u64::MAX;
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct StoreRecord {
+    identity: IdentityRecord,
+    max_size: U64,
+    bookmark_sequence: U64,
+    sub_filters: U64,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct ListingRecord {
+    shape: ShapeRecord,
+    keys: U64,
+    state_word: U64,
+}
+
+#[derive(FromBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct FieldRecord {
+    tag: U32,
+    length: U32,
+}
+
+/// What the manifest says of one sub-filter. The file may be newer, and never older.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Listing {
+    pub header: Header,
+    pub status: Status,
+}
+
+impl Listing {
+    /// Why a file with this header and status cannot be the listed one.
+    pub fn contradiction(&self, header: &Header, status: Option<Status>) -> Option<&'static str> {
+        if self.header != *header {
+            Some("it is not the file that the manifest describes")
+        } else if status.is_some_and(|status| status.is_older_than(self.status)) {
+            Some("it is an older copy than the manifest describes")
+        } else {
+            None
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    pub identity: Identity,
+    pub max_size: Option<u64>,
+    pub bookmark_sequence: u64,
+    pub listings: Vec<Listing>,
+    /// Fields that a later release added, kept as they are.
+    optional_fields: Vec<u8>,
+}
+
+impl Manifest {
+    pub fn new(identity: Identity, max_size: Option<u64>) -> Self {
+        Self {
+            identity,
+            max_size,
+            bookmark_sequence: 0,
+            listings: Vec::new(),
+            optional_fields: Vec::new(),
+        }
+    }
+
+    /// The file's length when it lists this many sub-filters.
+    pub fn bytes_with(&self, sub_filters: usize) -> u64 {
+        let listings = sub_filters * size_of::<ListingRecord>();
+        (ENVELOPE_BYTES + size_of::<StoreRecord>() + listings + self.optional_fields.len()) as u64
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let store = StoreRecord {
+            identity: IdentityRecord::new(&self.identity),
+            max_size: self.max_size.unwrap_or(NO_CAP).into(),
+            bookmark_sequence: self.bookmark_sequence.into(),
+            sub_filters: (self.listings.len() as u64).into(),
+        };
+        let listings: Vec<_> = (self.listings.iter())
+            .map(|Listing { header, status }| ListingRecord {
+                shape: ShapeRecord::new(header.index, &header.shape),
+                keys: status.keys.into(),
+                state_word: header.state_word(*status).into(),
+            })
+            .collect();
+        record::wrap(
+            MAGIC,
+            &[store.as_bytes(), listings.as_bytes(), &self.optional_fields],
+        )
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
+        let (mut body, after) = record::unwrap(MAGIC, bytes)?;
+        if !after.is_empty() {
+            return Err(Fault::damaged("it has bytes after its end"));
+        }
+        let store: &StoreRecord = take(&mut body)?;
+        let identity = store.identity.decode()?;
+        let count = store.sub_filters.get() as usize;
+        if count == 0 {
+            return Err(Fault::damaged("it lists no sub-filter"));
+        }
+        let mut listings = Vec::new();
+        for position in 0..count {
+            let listed: &ListingRecord = take(&mut body)?;
+            let (index, shape) = listed.shape.decode(&identity.parameters)?;
+            let header = Header {
+                identity,
+                index,
+                shape,
+            };
+            let is_tail = position + 1 == count;
+            let status = header
+                .decode_status(listed.state_word.get(), listed.keys.get())
+                .filter(|status| index == position && is_tail != (status.state == State::Sealed))
+                .ok_or_else(|| {
+                    Fault::damaged(format!("its record of sub-filter {position} is wrong"))
+                })?;
+            listings.push(Listing { header, status });
+        }
+        let optional_fields = body.to_vec();
+        while !body.is_empty() {
+            let field: &FieldRecord = take(&mut body)?;
+            take_bytes(&mut body, field.length.get() as usize)?;
+        }
+        Ok(Self {
+            identity,
+            max_size: Some(store.max_size.get()).filter(|&size| size != NO_CAP),
+            bookmark_sequence: store.bookmark_sequence.get(),
+            listings,
+            optional_fields,
+        })
+    }
+
+    /// `None` if the directory has no file of that name.
+    pub fn read(directory: &Directory) -> Result<Option<Result<Self, Fault>>> {
+        let file = directory.find(MANIFEST, false)?;
+        file.map(|file| Ok(Self::decode(&file.read_start(MAX_BYTES)?)))
+            .transpose()
+    }
+
+    /// Replaces the manifest whole, durably.
+    #[track_caller]
+    pub fn publish(&self, directory: &Directory) -> Result<()> {
+        directory.put(MANIFEST, |file| file.write(0, &self.encode()))?;
+        directory.sync()
+    }
+}

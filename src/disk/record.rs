@@ -1,0 +1,218 @@
+//! The checksummed envelope that starts every file, and the records that files have in common.
+
+use std::fmt;
+use std::path::Path;
+
+use zerocopy::little_endian::{F64, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use crate::filter::schedule::{Parameters, Shape};
+use crate::{Error, ErrorKind, Result};
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Why bytes could not be decoded.
+#[derive(Debug, PartialEq)]
+pub enum Fault {
+    /// They lack the magic number.
+    Foreign,
+    Damaged(String),
+    TooNew(String),
+}
+
+impl Fault {
+    pub fn damaged(problem: impl Into<String>) -> Self {
+        Self::Damaged(problem.into())
+    }
+
+    /// What is wrong with a file at `path` that is known to be ours, or an error if it is only new.
+    pub fn problem(self, path: &Path) -> Result<String> {
+        match self {
+            Self::Foreign => Ok("it does not start with the magic number".into()),
+            Self::Damaged(problem) => Ok(problem),
+            Self::TooNew(need) => Err(Error::new(
+                ErrorKind::TooNew,
+                format!("{path:?} needs {need}, which this release lacks; upgrade everbloom"),
+            )),
+        }
+    }
+
+    pub fn at(self, path: &Path) -> Error {
+        self.problem(path)
+            .map_or_else(|error| error, |problem| Error::damaged(path, problem))
+    }
+}
+
+/// This layout holds for every format version, so that a new file is told from a damaged one.
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct Envelope {
+    magic: [u8; 8],
+    version: U32,
+    required_features: U32,
+    body_length: U32,
+    crc: U32,
+}
+
+pub const ENVELOPE_BYTES: usize = size_of::<Envelope>();
+
+impl Envelope {
+    fn crc(&self, body: &[u8]) -> u32 {
+        crc(
+            0,
+            &[&self.as_bytes()[..std::mem::offset_of!(Self, crc)], body],
+        )
+    }
+}
+
+/// Continues the CRC-32 `so_far` over `parts`.
+pub fn crc(so_far: u32, parts: &[&[u8]]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(so_far);
+    parts.iter().for_each(|part| hasher.update(part));
+    hasher.finalize()
+}
+
+pub fn wrap(magic: &[u8; 8], body: &[&[u8]]) -> Vec<u8> {
+    let body = body.concat();
+    let mut envelope = Envelope {
+        magic: *magic,
+        version: FORMAT_VERSION.into(),
+        required_features: 0.into(),
+        body_length: (body.len() as u32).into(),
+        crc: 0.into(),
+    };
+    envelope.crc = envelope.crc(&body).into();
+    [envelope.as_bytes(), &body].concat()
+}
+
+/// Splits `bytes` into a checked body and whatever follows it.
+pub fn unwrap<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(&'a [u8], &'a [u8]), Fault> {
+    if !bytes.starts_with(magic) {
+        return Err(Fault::Foreign);
+    }
+    let mut rest = bytes;
+    let envelope: &Envelope = take(&mut rest)?;
+    let body = take_bytes(&mut rest, envelope.body_length.get() as usize)?;
+    if envelope.crc != envelope.crc(body) {
+        return Err(Fault::damaged("its checksum is wrong"));
+    }
+    match (envelope.version.get(), envelope.required_features.get()) {
+        (FORMAT_VERSION, 0) => Ok((body, rest)),
+        (0, _) => Err(Fault::damaged("its format version is 0")),
+        (FORMAT_VERSION, features) => Err(Fault::TooNew(format!("the features {features:#x}"))),
+        (version, _) => Err(Fault::TooNew(format!("format version {version}"))),
+    }
+}
+
+pub fn take_bytes<'a>(bytes: &mut &'a [u8], length: usize) -> Result<&'a [u8], Fault> {
+    bytes
+        .split_off(..length)
+        .ok_or_else(|| Fault::damaged("it is cut short"))
+}
+
+/// Takes one record from the front of `bytes`.
+pub fn take<'a, T>(bytes: &mut &'a [u8]) -> Result<&'a T, Fault>
+where
+    T: FromBytes + Immutable + KnownLayout + Unaligned,
+{
+    let record = take_bytes(bytes, size_of::<T>())?;
+    Ok(T::ref_from_bytes(record).expect("the size is right and any alignment will do"))
+}
+
+/// A store's random name, which is in each of its checksums.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct StoreId(pub [u8; 16]);
+
+impl fmt::Display for StoreId {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{:032x}", u128::from_be_bytes(self.0))
+    }
+}
+
+/// What the manifest and every header say of the store as a whole.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Identity {
+    pub id: StoreId,
+    pub parameters: Parameters,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct IdentityRecord {
+    id: [u8; 16],
+    error_rate: F64,
+    capacity: U64,
+    growth: F64,
+    tightening: F64,
+    seed: U64,
+    no_growth: U64,
+}
+
+impl IdentityRecord {
+    pub fn new(Identity { id, parameters }: &Identity) -> Self {
+        Self {
+            id: id.0,
+            error_rate: parameters.error_rate.into(),
+            capacity: parameters.capacity.into(),
+            growth: parameters.growth.into(),
+            tightening: parameters.tightening.into(),
+            seed: parameters.seed.into(),
+            no_growth: u64::from(parameters.no_growth).into(),
+        }
+    }
+
+    pub fn decode(&self) -> Result<Identity, Fault> {
+        let parameters = Parameters {
+            error_rate: self.error_rate.get(),
+            capacity: self.capacity.get(),
+            growth: self.growth.get(),
+            tightening: self.tightening.get(),
+            seed: self.seed.get(),
+            no_growth: match self.no_growth.get() {
+                flag @ (0 | 1) => flag == 1,
+                _ => return Err(Fault::damaged("its no-growth flag is neither 0 nor 1")),
+            },
+        };
+        parameters.validate().map_err(Fault::Damaged)?;
+        let id = StoreId(self.id);
+        Ok(Identity { id, parameters })
+    }
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct ShapeRecord {
+    index: U32,
+    lines_per_key: U32,
+    pages: U64,
+    capacity: U64,
+    target: F64,
+}
+
+impl ShapeRecord {
+    pub fn new(index: usize, shape: &Shape) -> Self {
+        Self {
+            index: (index as u32).into(),
+            lines_per_key: shape.lines_per_key.into(),
+            pages: shape.pages.into(),
+            capacity: shape.capacity.into(),
+            target: shape.target.into(),
+        }
+    }
+
+    pub fn decode(&self, parameters: &Parameters) -> Result<(usize, Shape), Fault> {
+        let index = self.index.get() as usize;
+        let shape = Shape {
+            lines_per_key: self.lines_per_key.get(),
+            pages: self.pages.get(),
+            capacity: self.capacity.get(),
+            target: self.target.get(),
+        };
+        match index < parameters.max_sub_filters() && shape.is_valid(parameters) {
+            true => Ok((index, shape)),
+            false => Err(Fault::damaged(format!(
+                "it describes an impossible sub-filter {index}"
+            ))),
+        }
+    }
+}

@@ -1,0 +1,288 @@
+//! Every system call that the store makes.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{File, Metadata};
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::path::Path;
+
+use memmap2::{Advice, MmapOptions, MmapRaw};
+use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags, RenameFlags};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Resource, getrlimit};
+
+pub use rustix::fs::CWD;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Open {
+    Directory,
+    /// A directory, but not through a symbolic link.
+    Subdirectory,
+    Read,
+    Write,
+    /// A new file with this mode, less the umask.
+    Create(u32),
+}
+
+pub fn open(directory: BorrowedFd, name: &Path, how: Open) -> io::Result<File> {
+    let (flags, mode) = match how {
+        Open::Directory => (OFlags::RDONLY | OFlags::DIRECTORY, 0),
+        Open::Subdirectory => (OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW, 0),
+        Open::Read => (OFlags::RDONLY, 0),
+        Open::Write => (OFlags::RDWR, 0),
+        Open::Create(mode) => (OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode),
+    };
+    // Without NONBLOCK, a FIFO in a file's place would hang the call.
+    let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
+    let mode = Mode::from_raw_mode(mode as _);
+    Ok(retry_on_intr(|| fs::openat(directory, name, flags, mode))?.into())
+}
+
+pub fn make_directory(parent: BorrowedFd, name: &Path, mode: u32) -> io::Result<()> {
+    Ok(fs::mkdirat(parent, name, Mode::from_raw_mode(mode as _))?)
+}
+
+pub fn remove_directory(parent: BorrowedFd, name: &Path) -> io::Result<()> {
+    Ok(fs::unlinkat(parent, name, AtFlags::REMOVEDIR)?)
+}
+
+pub fn remove_file(directory: BorrowedFd, name: &Path) -> io::Result<()> {
+    Ok(fs::unlinkat(directory, name, AtFlags::empty())?)
+}
+
+pub fn rename(directory: BorrowedFd, from: &Path, to: &Path) -> io::Result<()> {
+    Ok(fs::renameat(directory, from, directory, to)?)
+}
+
+pub fn exchange(directory: BorrowedFd, one: &Path, other: &Path) -> io::Result<()> {
+    Ok(fs::renameat_with(
+        directory,
+        one,
+        directory,
+        other,
+        RenameFlags::EXCHANGE,
+    )?)
+}
+
+pub fn list(directory: BorrowedFd) -> io::Result<Vec<OsString>> {
+    let mut names = Vec::new();
+    for entry in fs::Dir::read_from(directory)? {
+        let entry = entry?;
+        let name = OsStr::from_bytes(entry.file_name().to_bytes());
+        if name != "." && name != ".." {
+            names.push(name.to_owned());
+        }
+    }
+    Ok(names)
+}
+
+pub fn metadata(file: &File) -> io::Result<Metadata> {
+    file.metadata()
+}
+
+/// Whether `name` leads to `file`.
+pub fn names(directory: BorrowedFd, name: &Path, file: &File) -> io::Result<bool> {
+    let own = fs::fstat(file)?;
+    match fs::statat(directory, name, AtFlags::empty()) {
+        Ok(named) => Ok((named.st_dev, named.st_ino) == (own.st_dev, own.st_ino)),
+        Err(Errno::NOENT | Errno::NOTDIR) => Ok(false),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+pub fn set_access(file: &File, mode: u32, user: u32, group: u32) -> io::Result<()> {
+    // Only root can give a file away, and only a member can give it to a group.
+    let _ = std::os::unix::fs::fchown(file, Some(user), Some(group))
+        .or_else(|_| std::os::unix::fs::fchown(file, None, Some(group)));
+    file.set_permissions(std::fs::Permissions::from_mode(mode))
+}
+
+pub fn read(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    file.read_exact_at(buffer, offset)
+}
+
+pub fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    within_size_limit(offset + bytes.len() as u64)?;
+    file.write_all_at(bytes, offset)
+}
+
+pub fn truncate(file: &File, length: u64) -> io::Result<()> {
+    file.set_len(length)
+}
+
+/// Passing the limit raises SIGXFSZ, which would kill the host program.
+fn within_size_limit(length: u64) -> io::Result<()> {
+    match getrlimit(Resource::Fsize).current {
+        Some(limit) if length > limit => Err(Errno::FBIG.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Gives the first `length` bytes blocks of their own, since a store through a map into a hole or
+/// a shared block raises SIGBUS on a full disk.
+pub fn allocate(file: &File, length: u64) -> io::Result<()> {
+    let before = file.metadata()?;
+    if before.len() < length {
+        within_size_limit(length)?;
+    }
+    match platform::allocate(file, &before, length) {
+        // XFS wants free space even for a range that has all of its blocks.
+        Err(Errno::NOSPC | Errno::DQUOT)
+            if before.len() >= length && before.blocks() * 512 >= length =>
+        {
+            Ok(())
+        }
+        result => Ok(result?),
+    }
+}
+
+/// Makes a file's bytes, or a directory's entries, durable.
+#[track_caller]
+pub fn sync(file: &File) -> io::Result<()> {
+    file.sync_all()
+}
+
+/// Makes a directory's own entry durable.
+#[track_caller]
+pub fn sync_parent(directory: &File) -> io::Result<()> {
+    match open(directory.as_fd(), Path::new(".."), Open::Directory) {
+        // A mount point's entry is not ours, and its parent may be read-only.
+        Ok(parent) if metadata(&parent)?.dev() != metadata(directory)?.dev() => Ok(()),
+        Ok(parent) => sync(&parent),
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            platform::sync_file_system(directory)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+pub fn map(file: &File, length: usize, writable: bool) -> io::Result<MmapRaw> {
+    let mut options = MmapOptions::new();
+    options.len(length);
+    let map = match writable {
+        true => options.map_raw(file)?,
+        false => options.map_raw_read_only(file)?,
+    };
+    // Read-ahead caches a file in large folios, and one key then dirties megabytes.
+    let _ = map.advise(Advice::Random);
+    Ok(map)
+}
+
+/// Makes a range of a writable map durable.
+#[track_caller]
+pub fn flush(map: &MmapRaw, file: &File, range: Range<usize>) -> io::Result<()> {
+    map.flush_range(range.start, range.len())?;
+    if cfg!(target_os = "macos") {
+        // There, msync stops at the drive's cache.
+        file.sync_data()?;
+    }
+    Ok(())
+}
+
+/// Starts reading a range that is about to be used.
+pub fn read_ahead(map: &MmapRaw, range: Range<usize>) {
+    let _ = map.advise_range(Advice::WillNeed, range.start, range.len());
+}
+
+/// Takes the lock, unless another descriptor has it.
+pub fn try_lock(directory: &File) -> io::Result<bool> {
+    match fs::flock(directory, FlockOperation::NonBlockingLockExclusive) {
+        Err(Errno::WOULDBLOCK) => Ok(false),
+        result => Ok(result.map(|()| true)?),
+    }
+}
+
+pub fn unlock(directory: &File) {
+    let _ = fs::flock(directory, FlockOperation::Unlock);
+}
+
+pub fn at_fork(
+    before: extern "C" fn(),
+    parent: extern "C" fn(),
+    child: extern "C" fn(),
+) -> io::Result<()> {
+    // SAFETY: the handlers are safe functions, and the C library forgets them if it unloads ours.
+    match unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) } {
+        0 => Ok(()),
+        errno => Err(io::Error::from_raw_os_error(errno)),
+    }
+}
+
+pub use platform::{drop_cache, is_on_network};
+
+#[cfg(target_os = "linux")]
+mod platform {
+    use std::os::fd::AsRawFd;
+
+    use super::*;
+
+    pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
+        if before.len() == 0 {
+            // btrfs overwrites in place only with this flag. Other file systems refuse it.
+            let _ = fs::ioctl_getflags(file)
+                .and_then(|flags| fs::ioctl_setflags(file, flags | fs::IFlags::NOCOW));
+        } else {
+            match retry_on_intr(|| {
+                fs::fallocate(file, fs::FallocateFlags::UNSHARE_RANGE, 0, length)
+            }) {
+                Ok(()) | Err(Errno::OPNOTSUPP | Errno::INVAL) => {}
+                Err(errno) => return Err(errno),
+            }
+        }
+        retry_on_intr(|| {
+            // SAFETY: takes no pointers. Unlike the bare call, it works on every file system.
+            match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, length as i64) } {
+                0 => Ok(()),
+                errno => Err(Errno::from_raw_os_error(errno)),
+            }
+        })
+    }
+
+    pub fn sync_file_system(file: &File) -> io::Result<()> {
+        Ok(fs::syncfs(file)?)
+    }
+
+    /// Forgets the cached pages that are clean and unmapped, and so their large folios.
+    pub fn drop_cache(file: &File) {
+        let _ = fs::fadvise(file, 0, None, fs::Advice::DontNeed);
+    }
+
+    pub fn is_on_network(directory: &File) -> io::Result<bool> {
+        const NFS: u32 = 0x6969;
+        const SMB: u32 = 0x517b;
+        const SMB2: u32 = 0xfe53_4d42;
+        const CIFS: u32 = 0xff53_4d42;
+        const CEPH: u32 = 0x00c3_6400;
+        const AFS: u32 = 0x6b41_4653;
+        const PLAN9: u32 = 0x0102_1997;
+        let magic = fs::fstatfs(directory)?.f_type as u32;
+        Ok([NFS, SMB, SMB2, CIFS, CEPH, AFS, PLAN9].contains(&magic))
+    }
+}
+
+#[cfg(target_os = "macos")]
+mod platform {
+    use super::*;
+
+    pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
+        // APFS copies on write, so blocks cannot be kept for an existing range.
+        if before.len() < length {
+            fs::fallocate(file, fs::FallocateFlags::empty(), 0, length)?;
+        }
+        Ok(())
+    }
+
+    pub fn sync_file_system(file: &File) -> io::Result<()> {
+        fs::sync();
+        file.sync_all()
+    }
+
+    pub fn drop_cache(_: &File) {}
+
+    pub fn is_on_network(directory: &File) -> io::Result<bool> {
+        Ok(fs::fstatfs(directory)?.f_flags & libc::MNT_LOCAL as u32 == 0)
+    }
+}

@@ -1,0 +1,137 @@
+//! The one error type.
+
+use std::fmt::Display;
+use std::io;
+use std::path::Path;
+
+/// The result of a call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for programs to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument is outside its accepted range.
+    InvalidArgument,
+    /// There is no store at the path.
+    NotFound,
+    /// Something is already where a new store was to go.
+    AlreadyExists,
+    /// The path holds something other than a store.
+    NotAStore,
+    /// A file of the store is corrupt, missing, stale or from another store.
+    Damaged,
+    /// The store needs a later release of everbloom.
+    TooNew,
+    /// A given parameter contradicts the stored one.
+    Mismatch,
+    /// The store has another writer.
+    Locked,
+    /// A new key needs growth that the parameters or the size cap forbid.
+    Full,
+    /// The disk, a quota or the file-size limit leaves no room.
+    NoSpace,
+    /// Permissions or a read-only mount forbid the call.
+    PermissionDenied,
+    /// Any other failure of the operating system.
+    Io,
+    /// The path now names another store, and the old one's files are gone. Open it again.
+    Replaced,
+    /// An earlier flush failed, so the writer cannot vouch for the disk. Open the store again.
+    Poisoned,
+    /// The handle was inherited through `fork`, and belongs to the parent.
+    Forked,
+    /// The store is on a file system where other hosts would see neither the lock nor the maps.
+    NetworkFileSystem,
+    /// A repair would pass the promised error rate, and that was not accepted.
+    RateNotAccepted,
+    /// A repair cannot vouch for every key.
+    KeysLost,
+    /// A build was given no keys.
+    EmptyInput,
+}
+
+/// A failure, with a message that names the file and the cause.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.message)]
+pub struct Error(Box<Detail>);
+
+#[derive(Debug)]
+struct Detail {
+    kind: ErrorKind,
+    message: String,
+    os_error: Option<i32>,
+}
+
+impl Error {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The `errno` behind the failure, if there is one.
+    pub fn os_error(&self) -> Option<i32> {
+        self.0.os_error
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self(Box::new(Detail {
+            kind,
+            message: message.into(),
+            os_error: None,
+        }))
+    }
+
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
+        Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    pub(crate) fn damaged(path: &Path, problem: impl Display) -> Self {
+        Self::new(
+            ErrorKind::Damaged,
+            format!("{path:?} is damaged: {problem}; repair the store or restore it from a copy"),
+        )
+    }
+
+    pub(crate) fn io(action: &str, path: &Path, cause: io::Error) -> Self {
+        use io::ErrorKind as Os;
+        let kind = match cause.kind() {
+            Os::StorageFull | Os::QuotaExceeded | Os::FileTooLarge => ErrorKind::NoSpace,
+            Os::PermissionDenied | Os::ReadOnlyFilesystem => ErrorKind::PermissionDenied,
+            Os::NotFound => ErrorKind::NotFound,
+            _ => ErrorKind::Io,
+        };
+        let mut error = Self::new(kind, format!("cannot {action} {path:?}: {cause}"));
+        error.0.os_error = cause.raw_os_error();
+        error
+    }
+}
+
+/// The failure of a batch, part of which may have been applied.
+///
+/// The answers for the first `applied` keys are right. The others never read "absent": they are
+/// `true` from `contains_batch`, and `false` from `insert_batch` and `preview`.
+#[derive(Debug, thiserror::Error)]
+#[error("{error} (after {applied} keys of the batch)")]
+pub struct BatchError {
+    /// How many keys, from the first on, were applied and answered.
+    pub applied: usize,
+    /// Why the next key was not.
+    pub error: Error,
+}
+
+impl From<BatchError> for Error {
+    fn from(batch: BatchError) -> Self {
+        batch.error
+    }
+}
+
+impl Error {
+    pub(crate) fn after(self, applied: usize) -> BatchError {
+        BatchError {
+            applied,
+            error: self,
+        }
+    }
+}

@@ -1,0 +1,44 @@
+//! Eight words at a time, for any processor.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::{Hash, LANES, Line, Simd};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Portable;
+
+impl Simd for Portable {
+    type Vector = [u64; LANES];
+
+    #[inline(never)]
+    fn enable<T>(self, work: impl FnOnce() -> T) -> T {
+        work()
+    }
+
+    #[inline(always)]
+    fn mask(self, hash: Hash) -> Self::Vector {
+        std::array::from_fn(|lane| 1 << ((hash.positions() >> (8 * lane)) & 63))
+    }
+
+    #[inline(always)]
+    fn load(self, line: &Line) -> Self::Vector {
+        std::array::from_fn(|lane| line.0[lane].load(Relaxed))
+    }
+
+    #[inline(always)]
+    fn store_union(self, line: &Line, bits: Self::Vector, mask: Self::Vector) {
+        for lane in 0..LANES {
+            line.0[lane].store(bits[lane] | mask[lane], Relaxed);
+        }
+    }
+
+    #[inline(always)]
+    fn covers(self, bits: Self::Vector, mask: Self::Vector) -> bool {
+        (0..LANES).fold(0, |missing, lane| missing | (mask[lane] & !bits[lane])) == 0
+    }
+
+    #[inline(always)]
+    fn lanes(self, bits: Self::Vector) -> [u64; LANES] {
+        bits
+    }
+}

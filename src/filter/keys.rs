@@ -1,0 +1,37 @@
+//! Batches of keys.
+
+/// A batch of keys. Implement it to pass keys from your own layout without copying them.
+///
+/// Both methods may be called more than once, and must give the same result each time.
+pub trait Keys {
+    /// The number of keys.
+    fn len(&self) -> usize;
+
+    /// The key at `index`, which is below [`len`](Self::len).
+    fn key(&self, index: usize) -> &[u8];
+
+    /// Whether there are no keys.
+    fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+macro_rules! keys_by_indexing {
+    ($collection:ty $(, const $length:ident)?) => {
+        impl<K: AsRef<[u8]> $(, const $length: usize)?> Keys for $collection {
+            #[inline]
+            fn len(&self) -> usize {
+                <[K]>::len(self)
+            }
+
+            #[inline]
+            fn key(&self, index: usize) -> &[u8] {
+                self[index].as_ref()
+            }
+        }
+    };
+}
+
+keys_by_indexing!([K]);
+keys_by_indexing!(Vec<K>);
+keys_by_indexing!([K; N], const N);

@@ -1,0 +1,10 @@
+//! The filter itself: hashing, sizing, the growth schedule and the probe kernels. No I/O.
+
+pub mod hash;
+#[allow(unsafe_code)]
+pub mod kernel;
+pub mod keys;
+pub mod model;
+pub mod page;
+pub mod probe;
+pub mod schedule;

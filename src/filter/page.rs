@@ -1,0 +1,53 @@
+//! A private copy of one page of lines, and the figures that are taken from it.
+
+use zerocopy::{Immutable, IntoBytes};
+
+use super::kernel::{Kernel, LANES, Line, with_simd};
+
+pub const PAGE_BYTES: u64 = 4096;
+pub const PAGE_BITS: u32 = 8 * PAGE_BYTES as u32;
+pub const LINES_PER_PAGE: usize = PAGE_BYTES as usize / size_of::<Line>();
+
+#[derive(IntoBytes, Immutable)]
+#[repr(C, align(64))]
+pub struct Page(pub [[u64; LANES]; LINES_PER_PAGE]);
+
+impl Page {
+    pub const fn filled_with(word: u64) -> Self {
+        Self([[word; LANES]; LINES_PER_PAGE])
+    }
+
+    pub fn copy_from(&mut self, kernel: Kernel, lines: &[Line; LINES_PER_PAGE]) {
+        with_simd!(kernel, |simd| {
+            for (copy, line) in self.0.iter_mut().zip(lines) {
+                *copy = simd.lanes(simd.load(line));
+            }
+        });
+    }
+
+    pub fn set_bits(&self, kernel: Kernel) -> u32 {
+        with_simd!(kernel, |_simd| {
+            let mut bits = 0;
+            for word in self.0.as_flattened() {
+                bits += u64::from(word.count_ones());
+            }
+            bits as u32
+        })
+    }
+
+    /// The chance that a random mask matches a random line of this page.
+    pub fn line_rate(&self, kernel: Kernel) -> f64 {
+        let masks = with_simd!(kernel, |_simd| {
+            let mut masks = 0;
+            for line in &self.0 {
+                let mut matching = 1;
+                for lane in line {
+                    matching *= u64::from(lane.count_ones());
+                }
+                masks += matching;
+            }
+            masks
+        });
+        masks as f64 / (LINES_PER_PAGE as u64 * 64_u64.pow(LANES as u32)) as f64
+    }
+}

@@ -1,0 +1,153 @@
+//! A store's parameters, and the chain of sub-filters that follows from them.
+
+use libm::{ceil, pow};
+
+use super::model::{Density, MAX_LINES_PER_KEY, compound};
+use super::page::LINES_PER_PAGE;
+
+/// More than the slowest growth from one key needs to reach [`MAX_PAGES`].
+pub const MAX_SUB_FILTERS: usize = 128;
+
+/// 64 TiB in one sub-filter: half of a process's address space.
+pub const MAX_PAGES: u64 = 1 << 34;
+
+/// What a store was created with. These never change.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Parameters {
+    /// The promised chance, at any size, that an absent key is reported present.
+    pub error_rate: f64,
+    /// How many keys the first sub-filter holds.
+    pub capacity: u64,
+    /// How many times more keys each sub-filter holds than the one before.
+    pub growth: f64,
+    /// Each sub-filter's target, as a share of the one before.
+    pub tightening: f64,
+    /// Whether there is only ever one sub-filter, with the whole error rate.
+    pub no_growth: bool,
+    /// The seed of the hash function.
+    pub seed: u64,
+}
+
+impl Parameters {
+    /// Says which parameter is out of range, if any is.
+    pub(crate) fn validate(&self) -> Result<(), String> {
+        if self.capacity == 0 {
+            return Err("the capacity must be at least 1".into());
+        }
+        for (name, value, low, high) in [
+            ("error rate", self.error_rate, 1e-15, 0.5),
+            ("growth", self.growth, 1.5, 16.0),
+            ("tightening", self.tightening, 0.5, 0.95),
+        ] {
+            if !(low..=high).contains(&value) {
+                return Err(format!(
+                    "the {name} must be from {low:?} to {high:?}, not {value:?}"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn max_sub_filters(&self) -> usize {
+        if self.no_growth { 1 } else { MAX_SUB_FILTERS }
+    }
+
+    /// The sub-filter that comes after `chain`, shrunk to `max_pages` if it is larger.
+    pub(crate) fn next_shape(&self, chain: &[Usage], max_pages: u64) -> Option<Shape> {
+        let index = chain.len() as f64;
+        if max_pages == 0 || chain.len() >= self.max_sub_filters() {
+            return None;
+        }
+        let mut target = self.error_rate;
+        if !self.no_growth {
+            let mut unspent = pow(self.tightening, index) * self.error_rate;
+            if chain.iter().any(|usage| usage.filled_pages > 0) {
+                // A repair spent some of what later sub-filters would have had.
+                let left = self.error_rate - compound(chain.iter().map(Usage::rate_when_full));
+                unspent = if left > 0.0 {
+                    left.min(unspent)
+                } else {
+                    unspent
+                };
+            }
+            target = unspent * (1.0 - self.tightening);
+        }
+        let capacity = match chain {
+            [] => self.capacity,
+            _ => ceil(self.capacity as f64 * pow(self.growth, index)) as u64,
+        };
+
+        let density = Density::for_target(target);
+        let keys_per_page = density.keys_per_line * LINES_PER_PAGE as f64;
+        let mut shape = Shape {
+            capacity,
+            target,
+            pages: ceil(capacity as f64 / keys_per_page) as u64,
+            lines_per_key: density.lines_per_key,
+        };
+        if shape.pages > max_pages {
+            shape.pages = max_pages;
+            shape.capacity = (max_pages as f64 * keys_per_page) as u64;
+        }
+        shape.is_valid(self).then_some(shape)
+    }
+}
+
+/// The fixed figures of one sub-filter. They are stored, and never derived again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Shape {
+    pub capacity: u64,
+    pub target: f64,
+    pub pages: u64,
+    pub lines_per_key: u32,
+}
+
+impl Shape {
+    pub fn is_valid(&self, parameters: &Parameters) -> bool {
+        // No target lets a page hold this many, so sums of capacities cannot overflow.
+        const MAX_KEYS_PER_PAGE: u64 = 1 << 14;
+        (1..=MAX_PAGES).contains(&self.pages)
+            && (1..=self.pages * MAX_KEYS_PER_PAGE).contains(&self.capacity)
+            && (1..=MAX_LINES_PER_KEY).contains(&self.lines_per_key)
+            && (f64::MIN_POSITIVE..=parameters.error_rate).contains(&self.target)
+    }
+
+    pub fn lines(&self) -> u64 {
+        self.pages * LINES_PER_PAGE as u64
+    }
+}
+
+/// A sub-filter and how much of it is used.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage {
+    pub shape: Shape,
+    pub keys: u64,
+    /// Pages that a repair filled with ones.
+    pub filled_pages: u64,
+}
+
+impl Usage {
+    pub fn empty(shape: Shape) -> Self {
+        Self {
+            shape,
+            keys: 0,
+            filled_pages: 0,
+        }
+    }
+
+    pub fn current_rate(&self) -> f64 {
+        let density = Density {
+            lines_per_key: self.shape.lines_per_key,
+            keys_per_line: self.keys as f64 / self.shape.lines() as f64,
+        };
+        density.rate(self.filled_pages as f64 / self.shape.pages as f64)
+    }
+
+    pub fn rate_when_full(&self) -> f64 {
+        if self.filled_pages == 0 {
+            return self.shape.target;
+        }
+        let keys = self.shape.capacity;
+        Self { keys, ..*self }.current_rate().max(self.shape.target)
+    }
+}

@@ -1,0 +1,122 @@
+//! Making a store that is sized for exactly its input.
+
+use std::fmt;
+use std::path::Path;
+
+use super::create;
+use super::insert::Adding;
+use super::progress::Progress;
+use super::spool::Spool;
+use super::staging::Staging;
+use crate::disk::bookmark::Bookmark;
+use crate::disk::directory::Access;
+use crate::filter::hash::Hash;
+use crate::{Error, ErrorKind, Keys, Options, Result, ShipOptions, Stats, Writer};
+
+/// Collects keys, then makes a store whose first sub-filter is sized for the distinct ones.
+///
+/// Until [`finish`](Self::finish), each key takes 16 bytes of disk beside the destination. The
+/// store appears only if that succeeds, and dropping the builder leaves nothing behind.
+pub struct Builder {
+    staging: Staging,
+    spool: Spool,
+    options: Options,
+    seed: u64,
+    bookmark: Vec<u8>,
+    allow_empty: bool,
+}
+
+impl Builder {
+    /// Starts a store for `destination`. The options must give an error rate, and no capacity.
+    pub fn new(
+        destination: impl AsRef<Path>,
+        options: &Options,
+        ship: &ShipOptions,
+    ) -> Result<Self> {
+        if options.capacity.is_some() {
+            return Err(Error::invalid(
+                "a build takes its capacity from its input; leave the capacity out",
+            ));
+        }
+        let seed = options.parameters(create::new_seed()?)?.seed;
+        let staging = Staging::begin(destination.as_ref(), ship, Access::DEFAULT, Access::DEFAULT)?;
+        Ok(Self {
+            spool: Spool::new(staging.directory.scratch_file()?),
+            staging,
+            options: options.clone().seed(seed),
+            seed,
+            bookmark: Vec::new(),
+            allow_empty: false,
+        })
+    }
+
+    /// Adds a key. Repeats take no room in the store.
+    pub fn add(&mut self, key: impl AsRef<[u8]>) -> Result<()> {
+        self.add_batch(&[key])
+    }
+
+    /// Adds each key. After an error, the whole batch can be added again.
+    pub fn add_batch(&mut self, keys: &(impl Keys + ?Sized)) -> Result<()> {
+        self.staging.lock.require_own(&self.staging.directory)?;
+        (0..keys.len()).try_for_each(|index| self.spool.push(Hash::of(keys.key(index), self.seed)))
+    }
+
+    /// Lets [`finish`](Self::finish) make a store with no keys. By default that is an error, since
+    /// an empty list is more often a failed download.
+    pub fn allow_empty(&mut self) {
+        self.allow_empty = true;
+    }
+
+    /// Gives the store a bookmark of up to 4 KiB, such as the version of the list.
+    pub fn set_bookmark(&mut self, bookmark: &[u8]) -> Result<()> {
+        Bookmark::check_length(bookmark)?;
+        self.bookmark = bookmark.to_vec();
+        Ok(())
+    }
+
+    /// Makes the store and puts it in place. `progress` gets the keys done and the total.
+    pub fn finish(self, mut progress: impl FnMut(u64, u64)) -> Result<Stats> {
+        let Self {
+            staging,
+            mut spool,
+            options,
+            bookmark,
+            allow_empty,
+            ..
+        } = self;
+        staging.lock.require_own(&staging.directory)?;
+        let keys = spool.drop_repeats()?;
+        if keys == 0 && !allow_empty {
+            let path = staging.directory.path();
+            let message = format!(
+                "there are no keys to build {path:?} from; check the input, or allow an empty store"
+            );
+            return Err(Error::new(ErrorKind::EmptyInput, message));
+        }
+
+        let manifest = create::store(&staging.directory, &options.capacity(keys.max(1)))?;
+        let mut writer = Writer::attach(staging.directory.clone(), staging.lock.clone(), manifest)?;
+        let mut progress = Progress::new(&mut progress, keys);
+        spool.drain(|hashes| {
+            progress.advance(hashes.len() as u64);
+            Ok(writer.add_batch(&hashes, Adding::Append, &mut |_| ())?)
+        })?;
+        if !bookmark.is_empty() {
+            writer.sync_with_bookmark(&bookmark)?;
+        }
+        writer.close_with(Writer::publish_manifest)?;
+        let stats = writer.stats()?;
+        staging.commit()?;
+        progress.finish();
+        Ok(stats)
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Builder")
+            .field(&self.staging.directory.path())
+            .finish()
+    }
+}

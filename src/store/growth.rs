@@ -1,0 +1,95 @@
+//! Sealing a full tail and starting the next.
+
+use super::insert::Inserting;
+use super::plan;
+use super::sub_filter::{Role, SubFilter};
+use super::writer::{Upkeep, Writer};
+use crate::disk::filter_file::FilterFile;
+use crate::disk::header::{Header, State};
+use crate::disk::names::TEMPORARY_PREFIX;
+use crate::filter::schedule::Usage;
+use crate::{Error, Result};
+
+impl Writer {
+    /// Unless a flush fails, an error leaves the writer usable, and the next new key tries again.
+    #[cold]
+    pub(super) fn grow(&self, _: &Inserting) -> Result<()> {
+        let mut upkeep = self.lock_upkeep()?;
+        let usage = self.usage(&mut upkeep)?;
+        let shape =
+            plan::next_shape(&upkeep.manifest, &usage).ok_or_else(|| self.full(&upkeep, &usage))?;
+        let header = Header {
+            identity: self.chain.identity,
+            index: usage.len(),
+            shape,
+        };
+        self.settle_tail(&upkeep)?;
+
+        let directory = &self.chain.directory;
+        let next = match directory.find(header.name(), true)? {
+            None => self.make(header)?,
+            Some(file) => {
+                let file = FilterFile::open(
+                    file,
+                    &header.identity,
+                    header.index,
+                    self.chain.kernel,
+                    true,
+                )?;
+                if file.header.shape.pages > plan::max_pages(&upkeep.manifest, &usage) {
+                    return Err(self.full(&upkeep, &usage));
+                }
+                self.adopt(file)?
+            }
+        };
+        // A sealed file promises that the next one exists.
+        directory.sync()?;
+        self.finish_tail(State::Sealed)?;
+        self.chain.push(next);
+        self.publish_manifest_if_room(&mut upkeep)
+    }
+
+    fn usage(&self, upkeep: &mut Upkeep) -> Result<Vec<Usage>> {
+        let uncounted = self.chain.iter().skip(upkeep.filled_pages.len());
+        upkeep
+            .filled_pages
+            .extend(uncounted.map(|sub_filter| sub_filter.file.filled_pages()));
+        let counted = self.chain.iter().zip(&upkeep.filled_pages);
+        counted
+            .map(|(sub_filter, &filled_pages)| sub_filter.usage(filled_pages))
+            .collect()
+    }
+
+    fn full(&self, upkeep: &Upkeep, usage: &[Usage]) -> Error {
+        plan::full(
+            &format!("{:?}", self.chain.directory.path()),
+            &upkeep.manifest,
+            usage,
+        )
+    }
+
+    fn make(&self, header: Header) -> Result<SubFilter> {
+        let file = self
+            .chain
+            .directory
+            .put(&header.name(), |file| header.write_empty(file, State::Open))?;
+        let file = FilterFile::map(file, header, header.file_bytes(), self.chain.kernel, true)?;
+        let mut sub_filter = SubFilter::new(file, Role::Write)?;
+        sub_filter.vouch_for_all_pages();
+        Ok(sub_filter)
+    }
+
+    /// Takes over the file of an interrupted growth. A reader may have it mapped, so it must not
+    /// be replaced.
+    fn adopt(&self, file: FilterFile) -> Result<SubFilter> {
+        if !file.is_unused() {
+            return Err(file.damaged("it has been used, but the file before it is not sealed"));
+        }
+        // If a sync of the directory failed, only a new change makes the next one write the name.
+        let name = file.header.name();
+        let away = format!("{TEMPORARY_PREFIX}{name}");
+        self.chain.directory.rename(&name, &away)?;
+        self.or_poison(self.chain.directory.rename(&away, &name))?;
+        SubFilter::new(file, Role::Write)
+    }
+}

@@ -1,0 +1,132 @@
+//! Adding keys. Hashing and the search of sealed sub-filters happen outside the insert lock.
+
+use std::sync::MutexGuard;
+
+use super::batch::{Answers, Source, Sweep};
+use super::sub_filter::SubFilter;
+use super::writer::Writer;
+use crate::filter::hash::Hash;
+use crate::filter::kernel::{Simd, with_simd};
+use crate::{BatchError, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Adding {
+    /// Looks first, and counts only a new key.
+    Insert,
+    /// Does not look, and counts every key.
+    Append,
+}
+
+/// Proof that no other thread is changing the tail's lines.
+pub type Inserting<'a> = MutexGuard<'a, ()>;
+
+impl Writer {
+    /// The tail, and how many sub-filters are past taking keys.
+    #[inline(always)]
+    fn tail_and_finished(&self, _: &Inserting) -> (&SubFilter, usize) {
+        let tail = self.chain.tail();
+        (tail, tail.file.header.index + usize::from(tail.room() == 0))
+    }
+
+    /// Says whether the key was counted.
+    #[inline]
+    pub(super) fn add(&self, hash: Hash, adding: Adding) -> Result<bool> {
+        self.require_usable()?;
+        with_simd!(self.chain.kernel, |simd| self.add_with(simd, hash, adding))
+    }
+
+    #[inline(always)]
+    fn add_with(&self, simd: impl Simd, hash: Hash, adding: Adding) -> Result<bool> {
+        let looks = adding == Adding::Insert;
+        let mut searched = self.chain.len() - 1;
+        self.chain.get(searched).file.lines().prefetch_key(hash);
+        if looks && self.chain.holds(simd, 0..searched, hash)? {
+            return Ok(false);
+        }
+        let inserting = self.lock_inserts()?;
+        loop {
+            let (tail, finished) = self.tail_and_finished(&inserting);
+            if looks && self.chain.holds(simd, searched..finished, hash)? {
+                return Ok(false);
+            }
+            searched = finished;
+            if tail.room() > 0 {
+                return tail.set(simd, hash, !looks);
+            }
+            self.grow(&inserting)?;
+        }
+    }
+
+    fn add_sweep(&self, sweep: &mut Sweep, adding: Adding) -> Result<usize> {
+        let looks = adding == Adding::Insert;
+        let searched = self.chain.len() - 1;
+        if looks {
+            sweep.search(&self.chain, 0..searched)?;
+        }
+        let inserting = self.lock_inserts()?;
+        let (tail, finished) = self.tail_and_finished(&inserting);
+        if looks {
+            sweep.search(&self.chain, searched..finished)?;
+        }
+        sweep.set_absent(tail, !looks)
+    }
+
+    pub(super) fn add_batch(
+        &self,
+        source: &dyn Source,
+        adding: Adding,
+        answer: &mut dyn FnMut(Answers),
+    ) -> Result<(), BatchError> {
+        self.require_usable().map_err(|error| error.after(0))?;
+        self.chain.run_batch(
+            source,
+            adding == Adding::Insert,
+            |sweep| self.add_sweep(sweep, adding),
+            |hash| self.add(hash, adding).map(|counted| !counted),
+            answer,
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use crate::{ErrorKind, Options, Reader, Writer};
+
+    /// The file is reserved but barely touched, and the count is set rather than reached.
+    #[test]
+    fn counts_and_offsets_pass_32_bits() {
+        // Beside the test binary, since the usual temporary directory may be in memory.
+        let scratch =
+            tempfile::tempdir_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        let capacity = (1 << 32) + 500;
+        let options = Options::new()
+            .error_rate(0.01)
+            .capacity(capacity)
+            .no_growth(true)
+            .seed(1);
+        let writer = Writer::create(&scratch, &options).unwrap();
+        let file = &writer.chain.tail().file;
+        file.count().store(capacity - 1000, Relaxed);
+        let keys: Vec<_> = (0..1001_u32).map(u32::to_le_bytes).collect();
+        let offset = |key: &[u8; 4]| {
+            file.header
+                .page_offset(file.lines().page_of(writer.chain.hash(key)) as u64)
+        };
+        assert!(keys.iter().filter(|key| offset(key) > 1 << 32).count() > 100);
+
+        let failure = writer.insert_batch(&keys, &mut [false; 1001]).unwrap_err();
+        assert_eq!(
+            (failure.applied, failure.error.kind()),
+            (1000, ErrorKind::Full)
+        );
+        writer.close().unwrap();
+
+        let reader = Reader::open(&scratch).unwrap();
+        assert_eq!(reader.stats().unwrap().keys, capacity);
+        let mut present = [false; 1001];
+        reader.contains_batch(&keys, &mut present).unwrap();
+        assert_eq!(present.iter().position(|&present| !present), Some(1000));
+    }
+}

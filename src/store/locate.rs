@@ -1,0 +1,177 @@
+//! From a path to a store: telling what a directory holds, and locking it.
+
+use std::path::Path;
+use std::time::Instant;
+
+use super::options::Locking;
+use crate::disk::bookmark::Slots;
+use crate::disk::directory::Directory;
+use crate::disk::file::StoreFile;
+use crate::disk::header::{Header, State, Status};
+use crate::disk::lock::Lock;
+use crate::disk::manifest::Manifest;
+use crate::disk::names::{MANIFEST, Name};
+use crate::disk::record::Fault;
+use crate::filter::page::PAGE_BYTES;
+use crate::{Error, ErrorKind, Result};
+
+pub enum Contents {
+    Store(Manifest),
+    /// A store whose manifest has this problem.
+    BadManifest(String),
+    /// Nothing, or only what an interrupted creation left.
+    Vacant,
+}
+
+impl Contents {
+    pub fn into_manifest(self, directory: &Directory) -> Result<Manifest> {
+        match self {
+            Self::Store(manifest) => Ok(manifest),
+            Self::BadManifest(problem) => {
+                Err(Error::damaged(&directory.path_of(MANIFEST), problem))
+            }
+            Self::Vacant => Err(no_store(directory.path())),
+        }
+    }
+}
+
+pub fn no_store(path: &Path) -> Error {
+    Error::new(
+        ErrorKind::NotFound,
+        format!("there is no store at {path:?}"),
+    )
+}
+
+pub fn manifest(directory: &Directory) -> Result<Manifest> {
+    inspect(directory)?.into_manifest(directory)
+}
+
+/// What a directory holds. Anything but a store or room for one is an error.
+pub fn inspect(directory: &Directory) -> Result<Contents> {
+    let manifest_path = directory.path_of(MANIFEST);
+    let mut signs = None;
+    loop {
+        let fault = match Manifest::read(directory)? {
+            Some(Ok(manifest)) => return Ok(Contents::Store(manifest)),
+            Some(Err(Fault::Foreign)) => Some(Fault::Foreign),
+            Some(Err(fault)) => return fault.problem(&manifest_path).map(Contents::BadManifest),
+            None => None,
+        };
+        // The manifest is read again afterwards, since a creation may finish while we look.
+        let Some(signs) = &signs else {
+            signs = Some(Sign::of_each_file(directory)?);
+            continue;
+        };
+        let ours = signs.contains(&Sign::Used) || signs.contains(&Sign::Unused);
+        return match fault {
+            Some(fault) if ours => fault.problem(&manifest_path).map(Contents::BadManifest),
+            None if signs.contains(&Sign::Used) => {
+                Ok(Contents::BadManifest("it is missing".into()))
+            }
+            None if !signs.contains(&Sign::Foreign) => Ok(Contents::Vacant),
+            _ => Err(Error::new(
+                ErrorKind::NotAStore,
+                format!(
+                    "{:?} is not a store: it holds other files",
+                    directory.path()
+                ),
+            )),
+        };
+    }
+}
+
+/// What one file says of a directory that has no sound manifest.
+#[derive(PartialEq)]
+enum Sign {
+    Used,
+    /// As creation writes it.
+    Unused,
+    Foreign,
+}
+
+impl Sign {
+    fn of_each_file(directory: &Directory) -> Result<Vec<Self>> {
+        let mut signs = Vec::new();
+        for (kind, name) in directory.list()? {
+            let read = match kind {
+                Name::SubFilter(_) => Self::of_sub_filter,
+                Name::Bookmark => Self::of_bookmark,
+                Name::Temporary | Name::LostAndFound => continue,
+                Name::Manifest | Name::Foreign => {
+                    signs.push(Self::Foreign);
+                    continue;
+                }
+            };
+            signs.extend(
+                directory
+                    .find(name, false)?
+                    .as_ref()
+                    .map(read)
+                    .transpose()?,
+            );
+        }
+        Ok(signs)
+    }
+
+    fn of_sub_filter(file: &StoreFile) -> Result<Self> {
+        let page = file.read_start(PAGE_BYTES)?;
+        match Header::decode(&page) {
+            Ok(header) if page == header.encode(Status::unused(State::Closed)) => Ok(Self::Unused),
+            Ok(_) => Ok(Self::Used),
+            Err(Fault::Foreign) => Ok(Self::Foreign),
+            Err(fault) => fault.problem(file.path()).map(|_| Self::Used),
+        }
+    }
+
+    fn of_bookmark(file: &StoreFile) -> Result<Self> {
+        let slots = Slots::read(file)?.decoded.into_iter().flatten();
+        Ok(match slots.map(|bookmark| bookmark.sequence).max() {
+            None => Self::Foreign,
+            Some(0) => Self::Unused,
+            Some(_) => Self::Used,
+        })
+    }
+}
+
+pub fn directory(path: &Path) -> Result<Directory> {
+    Directory::open(path).map_err(|error| match error.kind() {
+        ErrorKind::NotFound => no_store(path),
+        _ => error,
+    })
+}
+
+/// Reads the directory at `path`, and starts again if it was swapped out and the reading failed.
+pub fn steadily<T>(path: &Path, mut read: impl FnMut(&Directory) -> Result<T>) -> Result<T> {
+    loop {
+        let directory = directory(path)?;
+        match read(&directory) {
+            Err(_) if !directory.is_at(path)? => {}
+            result => return result,
+        }
+    }
+}
+
+/// Locks the directory that `path` names once the lock is ours.
+pub fn lock(path: &Path, locking: Locking) -> Result<(Directory, Lock)> {
+    let start = Instant::now();
+    loop {
+        let directory = directory(path)?;
+        require_one_host(&directory, locking)?;
+        let lock = Lock::acquire(&directory, start, locking.wait)?;
+        if directory.is_at(path)? {
+            return Ok((directory, lock));
+        }
+    }
+}
+
+pub fn require_one_host(directory: &Directory, locking: Locking) -> Result<()> {
+    if locking.single_host || !directory.is_on_network()? {
+        return Ok(());
+    }
+    let message = format!(
+        "{:?} is on a network file system, where other hosts would see neither the lock nor new \
+         keys; use a local disk, or state that a single host uses the store",
+        directory.path()
+    );
+    Err(Error::new(ErrorKind::NetworkFileSystem, message))
+}

@@ -1,0 +1,218 @@
+//! What callers can choose.
+
+use std::fmt::Debug;
+use std::path::Path;
+use std::time::Duration;
+
+use crate::{Error, ErrorKind, Parameters, Result};
+
+/// How to become a store's one writer.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Locking {
+    pub wait: Duration,
+    pub single_host: bool,
+}
+
+macro_rules! locking_setters {
+    () => {
+        /// How long to wait for another writer to finish. By default it is an error at once.
+        pub fn wait(mut self, wait: Duration) -> Self {
+            self.locking.wait = wait;
+            self
+        }
+
+        /// States that no other host uses the store, which allows it on NFS or SMB.
+        pub fn single_host(mut self, single_host: bool) -> Self {
+            self.locking.single_host = single_host;
+            self
+        }
+    };
+}
+
+/// How to create or open a store. A new store needs only the error rate.
+///
+/// When a store exists, each parameter that is given must match the stored one. Only the size cap
+/// is replaced instead.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Options {
+    pub(super) error_rate: Option<f64>,
+    pub(super) capacity: Option<u64>,
+    growth: Option<f64>,
+    tightening: Option<f64>,
+    no_growth: Option<bool>,
+    seed: Option<u64>,
+    pub(super) max_size: Option<Option<u64>>,
+    pub(super) locking: Locking,
+}
+
+impl Options {
+    /// Options with nothing given.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The chance that an absent key is reported present, at any size: 1e-15 to 0.5.
+    pub fn error_rate(mut self, error_rate: f64) -> Self {
+        self.error_rate = Some(error_rate);
+        self
+    }
+
+    /// How many keys the first sub-filter holds. The default is 1,000,000.
+    pub fn capacity(mut self, capacity: u64) -> Self {
+        self.capacity = Some(capacity);
+        self
+    }
+
+    /// How many times more keys each sub-filter holds than the last: 1.5 to 16, by default 2.
+    pub fn growth(mut self, growth: f64) -> Self {
+        self.growth = Some(growth);
+        self
+    }
+
+    /// Each sub-filter's target as a share of the last one's: 0.5 to 0.95, by default 0.85.
+    pub fn tightening(mut self, tightening: f64) -> Self {
+        self.tightening = Some(tightening);
+        self
+    }
+
+    /// Gives one sub-filter the whole error rate. A new key past its capacity is a `Full` error.
+    pub fn no_growth(mut self, no_growth: bool) -> Self {
+        self.no_growth = Some(no_growth);
+        self
+    }
+
+    /// The most bytes that the store's files may take, or `None` for no cap. The last sub-filter
+    /// shrinks to fit, and a new key after it is a `Full` error.
+    pub fn max_size(mut self, bytes: Option<u64>) -> Self {
+        self.max_size = Some(bytes);
+        self
+    }
+
+    /// The seed of the hash function. The default is random.
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.seed = Some(seed);
+        self
+    }
+
+    locking_setters!();
+
+    /// The parameters of a new store, with `seed` unless one was given.
+    pub(super) fn parameters(&self, seed: u64) -> Result<Parameters> {
+        let error_rate = self
+            .error_rate
+            .ok_or_else(|| Error::invalid("a new store needs an error rate"))?;
+        let parameters = Parameters {
+            error_rate,
+            capacity: self.capacity.unwrap_or(1_000_000),
+            growth: self.growth.unwrap_or(2.0),
+            tightening: self.tightening.unwrap_or(0.85),
+            no_growth: self.no_growth.unwrap_or(false),
+            seed: self.seed.unwrap_or(seed),
+        };
+        parameters.validate().map_err(Error::invalid)?;
+        if parameters.no_growth && self.shapes_growth() {
+            return Err(Error::invalid(
+                "growth and tightening do not go with no growth",
+            ));
+        }
+        Ok(parameters)
+    }
+
+    fn shapes_growth(&self) -> bool {
+        self.growth.is_some() || self.tightening.is_some()
+    }
+
+    /// Checks the parameters that were given.
+    pub(super) fn validate(&self) -> Result<()> {
+        let any_valid_rate = 0.5;
+        self.clone()
+            .error_rate(self.error_rate.unwrap_or(any_valid_rate))
+            .parameters(0)
+            .map(drop)
+    }
+
+    pub(super) fn require_match(&self, stored: &Parameters, path: &Path) -> Result<()> {
+        fn differs<T: PartialEq + Debug>(
+            name: &str,
+            given: Option<T>,
+            stored: T,
+        ) -> Option<String> {
+            let given = given.filter(|given| *given != stored)?;
+            Some(format!("{name} {stored:?}, not {given:?}"))
+        }
+        // A caller's 0.1 / 100.0 is another's 0.001.
+        let near = |name, given: Option<f64>, stored: f64| {
+            differs(
+                name,
+                given.filter(|given| (given / stored - 1.0).abs() > 1e-12),
+                stored,
+            )
+        };
+        let no_growth = self.no_growth.or(self.shapes_growth().then_some(false));
+        let difference = near("error rate", self.error_rate, stored.error_rate)
+            .or_else(|| differs("capacity", self.capacity, stored.capacity))
+            .or_else(|| differs("no growth set to", no_growth, stored.no_growth))
+            .or_else(|| near("growth", self.growth, stored.growth))
+            .or_else(|| near("tightening", self.tightening, stored.tightening))
+            .or_else(|| differs("seed", self.seed, stored.seed));
+        difference.map_or(Ok(()), |difference| {
+            let message =
+                format!("{path:?} was created with {difference}; leave it out, or use a new store");
+            Err(Error::new(ErrorKind::Mismatch, message))
+        })
+    }
+}
+
+/// How to [`repair`](crate::repair) a store.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct RepairOptions {
+    pub(super) dry_run: bool,
+    pub(super) accept_rate: bool,
+    pub(super) locking: Locking,
+}
+
+impl RepairOptions {
+    /// The defaults: repair, but only within the promised error rate.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reports what a repair would do, and changes nothing.
+    pub fn dry_run(mut self, dry_run: bool) -> Self {
+        self.dry_run = dry_run;
+        self
+    }
+
+    /// Repairs even if the error rate then passes the promised one.
+    pub fn accept_rate(mut self, accept_rate: bool) -> Self {
+        self.accept_rate = accept_rate;
+        self
+    }
+
+    locking_setters!();
+}
+
+/// How a [`snapshot`](crate::snapshot) or a [`Builder`](crate::Builder) puts its store in place.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ShipOptions {
+    pub(super) replace: bool,
+    pub(super) locking: Locking,
+}
+
+impl ShipOptions {
+    /// The defaults: the destination must be missing or an empty directory.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Atomically swaps out a store at the destination. It may have readers, but no writer.
+    pub fn replace(mut self, replace: bool) -> Self {
+        self.replace = replace;
+        self
+    }
+
+    locking_setters!();
+}

@@ -1,0 +1,125 @@
+//! The handle that only looks.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::chain::Chain;
+use super::locate;
+use crate::disk::bookmark::BookmarkFile;
+use crate::disk::directory::Directory;
+use crate::disk::manifest::Manifest;
+use crate::{BatchError, Error, ErrorKind, Keys, Result, Stats};
+
+/// A store, mapped read-only. It follows a live writer, and never writes, locks or waits.
+///
+/// Threads may share a reader, and it keeps working in a forked child.
+pub struct Reader {
+    pub(super) chain: Chain,
+    manifest: Manifest,
+    /// Absolute, but with its links unresolved, so that swapping a link counts as replacing.
+    path: PathBuf,
+}
+
+impl Reader {
+    /// Opens the store at `path`. This reads only headers, at any size.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        locate::steadily(path, |directory| {
+            let manifest = locate::manifest(directory)?;
+            Ok(Self {
+                chain: Chain::open(directory.clone(), &manifest)?,
+                manifest,
+                path: std::path::absolute(path)
+                    .map_err(|cause| Error::io("resolve", path, cause))?,
+            })
+        })
+    }
+
+    /// Whether the key is probably present. `false` is certain.
+    #[inline]
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        self.catch_up()?;
+        self.chain.contains(self.chain.hash(key.as_ref()))
+    }
+
+    /// [`contains`](Self::contains) for each key, several times faster. `present` must be as long
+    /// as `keys`.
+    pub fn contains_batch(
+        &self,
+        keys: &(impl Keys + ?Sized),
+        present: &mut [bool],
+    ) -> Result<(), BatchError> {
+        self.chain
+            .contains_batch(self.catch_up(), &self.chain.hashed(keys), present)
+    }
+
+    /// Marks the keys that are absent and the first of their kind in the batch.
+    pub fn preview(&self, keys: &(impl Keys + ?Sized), new: &mut [bool]) -> Result<(), BatchError> {
+        self.chain
+            .preview(self.catch_up(), &self.chain.hashed(keys), new)
+    }
+
+    /// The store's figures as of now.
+    pub fn stats(&self) -> Result<Stats> {
+        self.catch_up()?;
+        self.chain.stats(&self.latest_manifest()?)
+    }
+
+    /// The size cap may have changed. A replaced store has lost its manifest, but not its maps.
+    pub(super) fn latest_manifest(&self) -> Result<Manifest> {
+        let latest = Manifest::read(&self.chain.directory)?.and_then(Result::ok);
+        let own = latest.filter(|latest| latest.identity == self.manifest.identity);
+        Ok(own.unwrap_or_else(|| self.manifest.clone()))
+    }
+
+    /// The latest bookmark, or no bytes if there is none. Every key inserted before it was given
+    /// is durable.
+    pub fn bookmark(&self) -> Result<Vec<u8>> {
+        let (id, sequence) = (self.manifest.identity.id, self.manifest.bookmark_sequence);
+        BookmarkFile::open(&self.chain.directory, id, sequence, false)
+            .map(|file| file.current.bytes)
+            .map_err(|error| self.unless_replaced(error))
+    }
+
+    /// Whether the path that this was opened with now names another store. If so, open it again;
+    /// until then this reader answers from the old one. It costs a few system calls.
+    pub fn is_replaced(&self) -> Result<bool> {
+        let other = locate::steadily(&self.path, |directory| {
+            let id = locate::manifest(directory)?.identity.id;
+            Ok(id != self.manifest.identity.id || !self.chain.directory.is_at(&self.path)?)
+        });
+        match other {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+            other => other,
+        }
+    }
+
+    pub(super) fn directory(&self) -> &Directory {
+        &self.chain.directory
+    }
+
+    #[inline]
+    pub(super) fn catch_up(&self) -> Result<()> {
+        self.chain
+            .catch_up()
+            .map_err(|error| self.unless_replaced(error))
+    }
+
+    #[cold]
+    fn unless_replaced(&self, error: Error) -> Error {
+        if error.kind() != ErrorKind::Damaged || !self.is_replaced().unwrap_or(false) {
+            return error;
+        }
+        let path = self.directory().path();
+        Error::new(
+            ErrorKind::Replaced,
+            format!("{path:?} was replaced by another store; open it again"),
+        )
+    }
+}
+
+impl fmt::Debug for Reader {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_tuple("Reader").field(&self.path).finish()
+    }
+}

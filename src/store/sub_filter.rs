@@ -1,0 +1,227 @@
+//! One handle's view of a sub-filter: which pages it has checked, and which it has changed.
+
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
+
+use zerocopy::FromZeros;
+
+use crate::disk::filter_file::{FilterFile, Verdict};
+use crate::disk::header::State;
+use crate::filter::hash::Hash;
+use crate::filter::kernel::{Simd, with_simd};
+use crate::filter::page::Page;
+use crate::filter::schedule::Usage;
+use crate::{Error, ErrorKind, Result};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// Never changed through this handle.
+    Read,
+    /// The writer's tail. Once recovered, a page that we have not changed must match exactly.
+    Write,
+}
+
+pub struct SubFilter {
+    pub file: FilterFile,
+    role: Role,
+    unchecked_pages: AtomicU64,
+    checked: Box<[AtomicBool]>,
+    /// Since the last sync. Empty unless the role is to write.
+    changed: Box<[AtomicBool]>,
+    /// The latest state word that was seen to be sound and not sealed.
+    tail_word: AtomicU64,
+}
+
+fn page_marks(pages: u64) -> Result<Box<[AtomicBool]>> {
+    <[AtomicBool]>::new_box_zeroed_with_elems(pages as usize).map_err(|_| {
+        Error::new(
+            ErrorKind::Io,
+            format!("out of memory for the marks of {pages} pages"),
+        )
+    })
+}
+
+impl SubFilter {
+    pub fn new(file: FilterFile, role: Role) -> Result<Self> {
+        let pages = file.header.shape.pages;
+        Ok(Self {
+            role,
+            unchecked_pages: pages.into(),
+            checked: page_marks(pages)?,
+            changed: page_marks(if role == Role::Write { pages } else { 0 })?,
+            tail_word: (!file.state_word()).into(),
+            file,
+        })
+    }
+
+    /// For a file that this handle has just written, or checked from end to end.
+    pub fn vouch_for_all_pages(&mut self) {
+        self.unchecked_pages = 0.into();
+    }
+
+    #[inline(always)]
+    pub fn was_the_tail_and_is_unchanged(&self) -> bool {
+        self.file.state_word() == self.tail_word.load(Relaxed)
+    }
+
+    pub fn is_sealed(&self) -> Result<bool> {
+        let status = self.file.status()?;
+        if status.state != State::Sealed {
+            self.tail_word
+                .store(self.file.header.state_word(status), Relaxed);
+        }
+        Ok(status.state == State::Sealed)
+    }
+
+    pub fn usage(&self, filled_pages: u64) -> Result<Usage> {
+        Ok(Usage {
+            shape: self.file.header.shape,
+            keys: self.file.status()?.keys,
+            filled_pages,
+        })
+    }
+
+    #[inline(always)]
+    fn is_checked_throughout(&self) -> bool {
+        self.unchecked_pages.load(Relaxed) == 0
+    }
+
+    /// Checks the page that `hash` falls on, the first time.
+    #[inline(always)]
+    fn admit(&self, hash: Hash) -> Result<()> {
+        let page = self.file.lines().page_of(hash);
+        match self.is_checked_throughout() || self.checked[page].load(Relaxed) {
+            true => Ok(()),
+            false => self.check(page),
+        }
+    }
+
+    /// As [`admit`](Self::admit), with the reads from a cold disk all under way at once.
+    pub fn admit_all(&self, hashes: impl Iterator<Item = Hash>) -> Result<()> {
+        const NEAR: usize = 4;
+        if self.is_checked_throughout() {
+            return Ok(());
+        }
+        let lines = self.file.lines();
+        let mut pages = Vec::new();
+        hashes.map(|hash| lines.page_of(hash)).for_each(|page| {
+            if !self.checked[page].load(Relaxed) {
+                pages.push(page);
+            }
+        });
+        pages.sort_unstable();
+        pages.dedup();
+        for run in pages.chunk_by(|page, next| next - page <= NEAR) {
+            self.file
+                .read_ahead(run[0] as u64..run[run.len() - 1] as u64 + 1);
+        }
+        pages.into_iter().try_for_each(|page| self.check(page))
+    }
+
+    #[cold]
+    fn check(&self, page: usize) -> Result<()> {
+        let sound = match self
+            .file
+            .examine(page as u64, &mut Page::filled_with(0))
+            .verdict
+        {
+            Verdict::Exact => true,
+            Verdict::Ahead => self.role == Role::Read,
+            Verdict::Damaged => false,
+        };
+        if sound {
+            if !self.checked[page].swap(true, Relaxed) {
+                self.unchecked_pages.fetch_sub(1, Relaxed);
+            }
+            return Ok(());
+        }
+        // Another thread may have checked the page and changed it while we copied it.
+        fence(Acquire);
+        match self.checked[page].load(Relaxed) {
+            true => Ok(()),
+            false => Err(self.file.damaged_page(page as u64)),
+        }
+    }
+
+    #[inline(always)]
+    pub fn holds(&self, simd: impl Simd, first: Hash) -> Result<bool> {
+        let lines = self.file.lines();
+        for hash in lines.hashes(first) {
+            self.admit(hash)?;
+            if !lines.matches(simd, hash) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// How many more keys fit. For the holder of the insert lock.
+    #[inline(always)]
+    pub fn room(&self) -> u64 {
+        self.file
+            .header
+            .shape
+            .capacity
+            .saturating_sub(self.file.count().load(Relaxed))
+    }
+
+    #[inline(always)]
+    fn add_to_count(&self, keys: u64) {
+        // Even adding nothing would dirty the header.
+        if keys > 0 {
+            let count = self.file.count();
+            count.store(count.load(Relaxed) + keys, Relaxed);
+        }
+    }
+
+    /// Sets one key, and says whether it was counted. For the holder of the insert lock.
+    #[inline(always)]
+    pub fn set(&self, simd: impl Simd, first: Hash, count_repeats: bool) -> Result<bool> {
+        let lines = self.file.lines();
+        for hash in lines.hashes(first) {
+            self.admit(hash)?;
+        }
+        // Pairs with the fence in `check`.
+        fence(Release);
+        let counted =
+            lines.set(simd, first, |page| self.changed[page].store(true, Release)) | count_repeats;
+        self.add_to_count(counted.into());
+        Ok(counted)
+    }
+
+    /// Sets keys in order until the room, which must not be zero, runs out. Tells `answer` each
+    /// one's position and whether it was new, and returns how many were set. On an error, none was.
+    /// For the holder of the insert lock.
+    pub fn set_each(
+        &self,
+        hashes: &[Hash],
+        count_repeats: bool,
+        mut answer: impl FnMut(usize, bool),
+    ) -> Result<usize> {
+        let lines = self.file.lines();
+        self.admit_all(hashes.iter().flat_map(|&first| lines.hashes(first)))?;
+        fence(Release);
+        let (room, changed) = (self.room(), &*self.changed);
+        let (set, counted) = with_simd!(self.file.kernel, |simd| {
+            let mut counted = 0;
+            let mark = |page: usize| changed[page].store(true, Release);
+            let set = lines.set_each(simd, hashes, mark, |at, new| {
+                answer(at, new);
+                counted += u64::from(new | count_repeats);
+                counted < room
+            });
+            (set, counted)
+        });
+        self.add_to_count(counted);
+        Ok(set)
+    }
+
+    /// The pages changed since the last call. An insert marks a page after it sets the bits, so a
+    /// copy taken after this has them, or else the page is marked again.
+    pub fn take_changed(&self) -> impl Iterator<Item = u64> {
+        let marks = self.changed.iter().zip(0..);
+        marks
+            .filter(|(mark, _)| mark.load(Relaxed) && mark.swap(false, AcqRel))
+            .map(|(_, page)| page)
+    }
+}

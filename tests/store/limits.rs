@@ -1,0 +1,80 @@
+//! No growth, and the size cap.
+
+use everbloom::{ErrorKind, Options, Reader, Writer};
+use tempfile::tempdir;
+
+use crate::{bytes_on_disk, numbered, options};
+
+#[test]
+fn the_last_sub_filter_shrinks_to_the_cap_which_can_be_raised() {
+    let store = tempdir().unwrap();
+    let keys = numbered(0..400_000);
+    let mut writer = Writer::create(&store, &options(0.01, 10_000)).unwrap();
+    let reader = Reader::open(&store).unwrap();
+    let mut applied = 0;
+    for cap in [100_000, 101_000, 300_000] {
+        writer.close().unwrap();
+        writer = Writer::open(&store, &Options::new().max_size(Some(cap))).unwrap();
+        let failure = writer.append_batch(&keys[applied..]).unwrap_err();
+        assert_eq!(failure.error.kind(), ErrorKind::Full);
+        assert!(
+            failure
+                .error
+                .to_string()
+                .contains(&format!("cap is {cap} bytes"))
+        );
+        applied += failure.applied;
+
+        let stats = reader.stats().unwrap();
+        assert_eq!(
+            (stats.keys, stats.max_size, stats.next),
+            (applied as u64, Some(cap), None)
+        );
+        assert!((cap - 3 * 4096..=cap).contains(&bytes_on_disk(store.path())));
+        assert!(
+            !writer.insert(keys[0]).unwrap(),
+            "a full store still answers"
+        );
+        writer.sync().unwrap();
+    }
+    writer.close().unwrap();
+    let writer = Writer::open(&store, &Options::new()).unwrap();
+    assert_eq!(writer.stats().unwrap().max_size, Some(300_000));
+    writer.set_max_size(None).unwrap();
+    writer.append_batch(&keys[applied..]).unwrap();
+    assert!(keys.iter().all(|key| reader.contains(key).unwrap()));
+    assert!(reader.stats().unwrap().compound_error_rate < 0.01);
+}
+
+#[test]
+fn a_store_that_cannot_be_made_leaves_nothing() {
+    let scratch = tempdir().unwrap();
+    let store = scratch.path().join("store");
+    for (options, cause) in [
+        (
+            options(0.01, 10).max_size(Some(1000)),
+            "at least 28832 bytes",
+        ),
+        (options(0.01, u64::MAX), "64 TiB"),
+        (Options::new(), "needs an error rate"),
+        (
+            options(0.6, 10),
+            "error rate must be from 1e-15 to 0.5, not 0.6",
+        ),
+        (options(f64::NAN, 10), "not NaN"),
+        (options(1e-16, 10), "error rate"),
+        (options(0.01, 0), "capacity"),
+        (options(0.01, 10).growth(1.4), "growth"),
+        (options(0.01, 10).growth(17.0), "growth"),
+        (options(0.01, 10).tightening(0.96), "tightening"),
+        (options(0.01, 10).tightening(0.4), "tightening"),
+        (options(0.01, 10).no_growth(true).growth(2.0), "no growth"),
+    ] {
+        let error = Writer::create(&store, &options).unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::InvalidArgument, "{error}");
+        assert!(error.to_string().contains(cause), "{error}");
+        assert!(!store.exists());
+    }
+    Writer::create(&store, &options(0.01, 10).max_size(Some(28_832))).unwrap();
+    assert_eq!(bytes_on_disk(&store), 28_832);
+}
