@@ -27,6 +27,8 @@ compile_error!("everbloom needs 64-bit little-endian Linux or macOS");
 
 mod disk;
 mod error;
+#[cfg(feature = "ffi")]
+mod ffi;
 mod filter;
 mod store;
 

@@ -1,0 +1,1066 @@
+/*
+ * everbloom: a scalable Bloom filter that lives on disk.
+ *
+ * A store is a directory that remembers a set of keys. Asked about a key that was added, it always
+ * says "present". Asked about any other key, it wrongly says so no more often than the error rate
+ * that you chose, however far it has grown. Keys are any bytes; they cannot be listed or removed.
+ * One writer and any number of readers, in any processes of one machine, share a store.
+ *
+ *     everbloom_options options = EVERBLOOM_OPTIONS_INIT;
+ *     everbloom_writer *seen = NULL;
+ *     everbloom_error *error = NULL;
+ *     bool is_new = false;
+ *
+ *     options.error_rate = 0.001;
+ *     if (everbloom_writer_open("seen.bloom", EVERBLOOM_OPEN_OR_CREATE, &options, &seen, &error) ||
+ *         everbloom_writer_insert(seen, "apple", 5, &is_new, &error) ||
+ *         everbloom_writer_sync(seen, &error)) {
+ *         fprintf(stderr, "%s\n", everbloom_error_message(error));
+ *         everbloom_error_free(error);
+ *     } else {
+ *         puts(is_new ? "new" : "seen before");
+ *     }
+ *     everbloom_writer_close(seen, NULL);
+ *
+ * WHAT SURVIVES
+ *
+ * Once an insert has returned, every thread and process finds the key, even if the writer is then
+ * killed. Once a sync or close has succeeded, the key survives a power loss too. Recovery is
+ * automatic. So a program that inserts a key and then does its work loses that work if it is killed
+ * in between: use everbloom_writer_preview(), do the work, and insert afterwards.
+ *
+ * The files are mapped into memory. As with any mapped file, a disk read error, or another program
+ * cutting one short while it is open, raises SIGBUS.
+ *
+ * ERRORS
+ *
+ * A call that can fail returns an everbloom_status. Treat anything but EVERBLOOM_OK (0) as a
+ * failure, even a value that this header does not list. The last parameter, `error`, may be NULL.
+ * Otherwise a failed call stores a new everbloom_error there, for you to free, and a successful
+ * call leaves it alone.
+ *
+ * A failure never reads as "absent": a key that got no answer is reported as present and as not
+ * new. A handle or result that could not be made is set to NULL.
+ *
+ * POINTERS
+ *
+ * A pointer may be NULL if its length is 0 (that is the empty key) or its description says so. Any
+ * other NULL gives EVERBLOOM_INVALID_ARGUMENT. Outputs need not be initialised, and must not
+ * overlap each other or the inputs. The library keeps none of your pointers after a call. Paths end
+ * with a NUL and need not be UTF-8. Every close and free function accepts NULL and does nothing.
+ * Calls that take a const handle may run at the same time, even those that change the store.
+ *
+ * BATCHES
+ *
+ * A batch gives the answers that single calls in order would, several times faster; use about
+ * 4,096 keys or more. Each batch call comes in two forms:
+ *
+ *   ..._batch    takes an array of `count` everbloom_key, each a pointer and a length.
+ *   ..._packed   takes one buffer and `count + 1` offsets into it, like an Arrow large binary
+ *                array. Key i is bytes[offsets[i]] up to, but not including, bytes[offsets[i + 1]].
+ *                The offsets must not decrease or pass `bytes_length`, and may be NULL if `count`
+ *                is 0.
+ *
+ * `answers` receives `count` bytes, each 0 or 1. `applied` may be NULL, or receives the number of
+ * keys dealt with: `count` on success. A batch that fails has applied and answered exactly that
+ * many of its first keys. One with a bad key or offset applies none.
+ *
+ * OTHER VERSIONS
+ *
+ * Options and results begin with their size, and later versions add fields at the end, so a program
+ * keeps working with a later library without being rebuilt. Start options from their _INIT macro.
+ * Results are allocated by the library. An earlier library refuses options that use a field which
+ * it does not know, and EVERBLOOM_HAS tells whether its results have a field.
+ */
+
+/* Generated from src/ffi and cbindgen.toml: make changes there. */
+
+#ifndef EVERBLOOM_H
+#define EVERBLOOM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/**
+ * The version of this header. everbloom_version() gives that of the library.
+ */
+#define EVERBLOOM_VERSION "0.1.0"
+
+/**
+ * Initialisers that leave every option at its default.
+ */
+#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define EVERBLOOM_SHIP_OPTIONS_INIT {sizeof(everbloom_ship_options), 0, 0, 0}
+#define EVERBLOOM_REPAIR_OPTIONS_INIT {sizeof(everbloom_repair_options), 0, 0, 0, 0}
+
+/**
+ * Whether the library that made `result`, a pointer to `type`, knows `field`. Only fields marked as
+ * added in a later version need this check.
+ */
+#define EVERBLOOM_HAS(type, result, field) (offsetof(type, field) < (result)->size)
+
+/**
+ * As a `max_size`: no size cap.
+ */
+#define EVERBLOOM_NO_MAX_SIZE UINT64_MAX
+
+/**
+ * For everbloom_options.given: `error_rate` is given, even if it is 0.
+ */
+#define EVERBLOOM_GIVEN_ERROR_RATE (1 << 0)
+
+/**
+ * Likewise for `capacity`.
+ */
+#define EVERBLOOM_GIVEN_CAPACITY (1 << 1)
+
+/**
+ * Likewise for `growth`.
+ */
+#define EVERBLOOM_GIVEN_GROWTH (1 << 2)
+
+/**
+ * Likewise for `tightening`.
+ */
+#define EVERBLOOM_GIVEN_TIGHTENING (1 << 3)
+
+/**
+ * Likewise for `no_growth`.
+ */
+#define EVERBLOOM_GIVEN_NO_GROWTH (1 << 4)
+
+/**
+ * Likewise for `max_size`.
+ */
+#define EVERBLOOM_GIVEN_MAX_SIZE (1 << 5)
+
+/**
+ * Likewise for `seed`.
+ */
+#define EVERBLOOM_GIVEN_SEED (1 << 6)
+
+/**
+ * The most bytes that a bookmark can have.
+ */
+#define EVERBLOOM_MAX_BOOKMARK_BYTES 4096
+
+/**
+ * Collects keys, and then makes a store that is sized for exactly those. You own it, and end it with
+ * everbloom_builder_finish() or everbloom_builder_free(). Only one thread may use it at a time.
+ */
+typedef struct everbloom_builder everbloom_builder;
+
+/**
+ * The details of one failed call. You own it, and free it with everbloom_error_free(). Threads may
+ * share it.
+ */
+typedef struct everbloom_error everbloom_error;
+
+/**
+ * A read-only handle. You own it, and end it with everbloom_reader_close().
+ *
+ * It never writes and never waits, and it sees a live writer's keys and growth at once. Threads may
+ * share it for every call but the close, and it keeps working in a child of fork(). All readers of
+ * a store share one copy of it in memory.
+ */
+typedef struct everbloom_reader everbloom_reader;
+
+/**
+ * The one handle that may change a store. You own it, and end it with everbloom_writer_close().
+ *
+ * Threads may share it for every call but that one. Lookups never wait, and inserts go on during a
+ * sync. A child of fork() cannot use it (EVERBLOOM_FORKED), does not hold its lock, and may close
+ * it without touching the store.
+ */
+typedef struct everbloom_writer everbloom_writer;
+
+/**
+ * The outcome of a call: EVERBLOOM_OK, or the kind of failure.
+ */
+typedef int32_t everbloom_status;
+
+/**
+ * EVERBLOOM_OPEN, EVERBLOOM_CREATE or EVERBLOOM_OPEN_OR_CREATE.
+ */
+typedef uint32_t everbloom_open_mode;
+
+/**
+ * How to make or open a store. Start from EVERBLOOM_OPTIONS_INIT; NULL means the same.
+ *
+ * A parameter is given if it is not 0, or if its bit is in `given`. One that is not given takes
+ * the stored value, or the default in a new store. One that contradicts the stored value gives
+ * EVERBLOOM_MISMATCH, except `max_size`, which replaces it.
+ */
+typedef struct {
+  /**
+   * The size of this struct.
+   */
+  uint32_t size;
+  /**
+   * How many milliseconds to wait for another writer to leave, before EVERBLOOM_LOCKED.
+   */
+  uint32_t wait_ms;
+  /**
+   * Not 0: only this machine uses the store, so it may be on NFS or SMB.
+   */
+  uint32_t single_host;
+  /**
+   * Not 0: keep to one sub-filter, which is smaller and faster. A new key past `capacity` then
+   * gives EVERBLOOM_FULL.
+   */
+  uint32_t no_growth;
+  /**
+   * How often, at most, an absent key may be reported as present: 1e-15 to 0.5. A new store needs
+   * it, as there is no default.
+   */
+  double error_rate;
+  /**
+   * How many keys the first sub-filter holds. The default is 1,000,000.
+   */
+  uint64_t capacity;
+  /**
+   * Each sub-filter's capacity over that of the one before: 1.5 to 16. The default is 2.
+   */
+  double growth;
+  /**
+   * Each sub-filter's error rate over that of the one before: 0.5 to 0.95. The default is 0.85.
+   */
+  double tightening;
+  /**
+   * The most bytes that the store may take. The default is EVERBLOOM_NO_MAX_SIZE.
+   */
+  uint64_t max_size;
+  /**
+   * The hash seed. The default is random. As 0 is a valid seed, set EVERBLOOM_GIVEN_SEED too.
+   */
+  uint64_t seed;
+  /**
+   * EVERBLOOM_GIVEN_ bits, for parameters whose 0 is meant as a value.
+   */
+  uint64_t given;
+} everbloom_options;
+
+/**
+ * One key of a batch. It only points to your bytes.
+ */
+typedef struct {
+  /**
+   * The key's bytes.
+   */
+  const void *data;
+  /**
+   * How many there are.
+   */
+  size_t length;
+} everbloom_key;
+
+/**
+ * One sub-filter of a store. It belongs to the everbloom_stats that points to it.
+ */
+typedef struct {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * How many keys it holds when full.
+   */
+  uint64_t capacity;
+  /**
+   * Its error rate when full.
+   */
+  double target;
+  /**
+   * How many keys it holds now.
+   */
+  uint64_t keys;
+  /**
+   * How many bits it has.
+   */
+  uint64_t bits;
+  /**
+   * How many of them a key sets.
+   */
+  uint64_t bits_set_per_key;
+  /**
+   * The length of its file.
+   */
+  uint64_t bytes;
+  /**
+   * How many of its pages a repair has filled with ones.
+   */
+  uint64_t filled_pages;
+} everbloom_sub_filter_stats;
+
+/**
+ * A description of a store at one moment. You own it, and free it with everbloom_stats_free(). It
+ * may outlive the handle that it came from, and threads may share it.
+ */
+typedef struct {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * Tells this store from any other, its snapshots included.
+   */
+  uint8_t id[16];
+  /**
+   * The promised error rate.
+   */
+  double error_rate;
+  /**
+   * The capacity that the store was made with. See everbloom_options for this and the next five.
+   */
+  uint64_t capacity;
+  /**
+   * The growth of capacity from one sub-filter to the next.
+   */
+  double growth;
+  /**
+   * The tightening of the error rate from one sub-filter to the next.
+   */
+  double tightening;
+  /**
+   * The hash seed.
+   */
+  uint64_t seed;
+  /**
+   * The size cap, or EVERBLOOM_NO_MAX_SIZE.
+   */
+  uint64_t max_size;
+  /**
+   * 1 if the store keeps to one sub-filter, otherwise 0.
+   */
+  uint32_t no_growth;
+  /**
+   * 1 if the store was closed; 0 if a writer has it, or died with it.
+   */
+  uint32_t closed;
+  /**
+   * How many keys it holds: inserts that said new, and appends. After a crash it is an estimate.
+   */
+  uint64_t keys;
+  /**
+   * The total length of its files.
+   */
+  uint64_t bytes;
+  /**
+   * The error rate once the present sub-filters are full, repairs included.
+   */
+  double compound_error_rate;
+  /**
+   * An estimate of the error rate now.
+   */
+  double current_error_rate;
+  /**
+   * How many sub-filters there are.
+   */
+  size_t sub_filter_count;
+  /**
+   * The sub-filters, oldest first.
+   */
+  const everbloom_sub_filter_stats *const *sub_filters;
+  /**
+   * The sub-filter that the next growth adds, or NULL if the store cannot grow.
+   */
+  const everbloom_sub_filter_stats *next;
+} everbloom_stats;
+
+/**
+ * Hears how far a long call has come, along with the `context` that you passed beside it. Either
+ * may be NULL. It runs on the calling thread, and must return: no longjmp(), no exception.
+ */
+typedef void (*everbloom_progress)(void *context, uint64_t done, uint64_t total);
+
+/**
+ * One damaged part of a store. It belongs to the result that points to it.
+ */
+typedef struct {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * The file's name within the store.
+   */
+  const char *file;
+  /**
+   * The offset of the first damaged byte.
+   */
+  uint64_t start;
+  /**
+   * The offset just past the last.
+   */
+  uint64_t end;
+  /**
+   * What is wrong, in words.
+   */
+  const char *problem;
+} everbloom_damage;
+
+/**
+ * What everbloom_verify() found. You own it, and free it with everbloom_verification_free().
+ * Threads may share it.
+ */
+typedef struct {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * How many bytes were checked.
+   */
+  uint64_t bytes;
+  /**
+   * How many parts are damaged: 0 if the store is sound.
+   */
+  size_t damage_count;
+  /**
+   * The damaged parts.
+   */
+  const everbloom_damage *const *damage;
+} everbloom_verification;
+
+/**
+ * How to repair a store. Start from EVERBLOOM_REPAIR_OPTIONS_INIT; NULL means the same.
+ */
+typedef struct {
+  /**
+   * The size of this struct.
+   */
+  uint32_t size;
+  /**
+   * How many milliseconds to wait for a writer to leave.
+   */
+  uint32_t wait_ms;
+  /**
+   * Not 0: only this machine uses the store, so it may be on NFS or SMB.
+   */
+  uint32_t single_host;
+  /**
+   * Not 0: report what would be done, and change nothing.
+   */
+  uint32_t dry_run;
+  /**
+   * Not 0: go ahead even if the error rate will pass the promised one.
+   */
+  uint32_t accept_rate;
+} everbloom_repair_options;
+
+/**
+ * What everbloom_repair() did, or would do in a dry run. You own it, and free it with
+ * everbloom_repair_report_free(). Threads may share it.
+ */
+typedef struct {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * How many parts were damaged: 0 if the store was sound.
+   */
+  size_t damage_count;
+  /**
+   * The damaged parts.
+   */
+  const everbloom_damage *const *damage;
+  /**
+   * How many pages were filled with ones.
+   */
+  uint64_t filled_pages;
+  /**
+   * The error rate that the store was made with.
+   */
+  double promised_error_rate;
+  /**
+   * The error rate after the repair, once the present sub-filters are full.
+   */
+  double compound_error_rate;
+  /**
+   * 1 if that is worse than the promised rate, otherwise 0.
+   */
+  uint64_t passes_promised_rate;
+} everbloom_repair_report;
+
+/**
+ * How a snapshot or builder puts its store in place. Start from EVERBLOOM_SHIP_OPTIONS_INIT; NULL
+ * means the same.
+ */
+typedef struct {
+  /**
+   * The size of this struct.
+   */
+  uint32_t size;
+  /**
+   * How many milliseconds to wait for a writer of the destination to leave.
+   */
+  uint32_t wait_ms;
+  /**
+   * Not 0: only this machine uses the destination, so it may be on NFS or SMB.
+   */
+  uint32_t single_host;
+  /**
+   * Not 0: atomically swap out a store that is at the destination. Its readers carry on, and can
+   * ask everbloom_reader_is_replaced(). Anything but a store is never replaced.
+   */
+  uint32_t replace;
+} everbloom_ship_options;
+
+/**
+ * Success.
+ */
+#define EVERBLOOM_OK 0
+
+/**
+ * A NULL pointer, a bad offset, an unknown mode or a value out of range.
+ */
+#define EVERBLOOM_INVALID_ARGUMENT 1
+
+/**
+ * There is nothing at the path.
+ */
+#define EVERBLOOM_NOT_FOUND 2
+
+/**
+ * Something is already at the path.
+ */
+#define EVERBLOOM_ALREADY_EXISTS 3
+
+/**
+ * The path names something other than a store.
+ */
+#define EVERBLOOM_NOT_A_STORE 4
+
+/**
+ * The store is damaged. See everbloom_verify() and everbloom_repair().
+ */
+#define EVERBLOOM_DAMAGED 5
+
+/**
+ * The store needs a later version of the library.
+ */
+#define EVERBLOOM_TOO_NEW 6
+
+/**
+ * A given parameter contradicts the stored one.
+ */
+#define EVERBLOOM_MISMATCH 7
+
+/**
+ * Another writer has the store.
+ */
+#define EVERBLOOM_LOCKED 8
+
+/**
+ * The store has reached its size cap, or its capacity if it does not grow. It stays usable.
+ */
+#define EVERBLOOM_FULL 9
+
+/**
+ * The disk is full, or a quota or file-size limit was reached. Nothing is lost.
+ */
+#define EVERBLOOM_NO_SPACE 10
+
+/**
+ * Permission was denied, or the file system is read-only.
+ */
+#define EVERBLOOM_PERMISSION_DENIED 11
+
+/**
+ * Any other failure of a system call. See everbloom_error_errno().
+ */
+#define EVERBLOOM_IO 12
+
+/**
+ * The path now names another store. Open it again.
+ */
+#define EVERBLOOM_REPLACED 13
+
+/**
+ * An earlier failure disabled this writer. Close it and open the store again.
+ */
+#define EVERBLOOM_POISONED 14
+
+/**
+ * This writer was inherited through fork(), and works only in the parent.
+ */
+#define EVERBLOOM_FORKED 15
+
+/**
+ * The store is on NFS or SMB, and the `single_host` option was not set.
+ */
+#define EVERBLOOM_NETWORK_FILE_SYSTEM 16
+
+/**
+ * Repair would raise the error rate past the promised one, and `accept_rate` was not set.
+ */
+#define EVERBLOOM_RATE_NOT_ACCEPTED 17
+
+/**
+ * Repair refuses, because a missing or stale file held keys.
+ */
+#define EVERBLOOM_KEYS_LOST 18
+
+/**
+ * A builder was given no keys. See everbloom_builder_allow_empty().
+ */
+#define EVERBLOOM_EMPTY_INPUT 19
+
+/**
+ * A bug in the library stopped the call. It may have done part of its work, even in a batch that
+ * reports no keys as applied. Close the handle.
+ */
+#define EVERBLOOM_PANIC 20
+
+/**
+ * Open a store that exists.
+ */
+#define EVERBLOOM_OPEN 1
+
+/**
+ * Make a new store, at a free path or in an empty directory. It never replaces anything.
+ */
+#define EVERBLOOM_CREATE 2
+
+/**
+ * Open the store, or make it if it is missing and the options give an error rate.
+ */
+#define EVERBLOOM_OPEN_OR_CREATE 3
+
+#ifdef __cplusplus
+extern "C" {
+#endif // __cplusplus
+
+/**
+ * A few words for any status, as a static string. An everbloom_error says more.
+ */
+const char *everbloom_status_message(everbloom_status status);
+
+/**
+ * The status that the failed call returned, or EVERBLOOM_INVALID_ARGUMENT for NULL.
+ */
+everbloom_status everbloom_error_status(const everbloom_error *error);
+
+/**
+ * What happened and to which file, in UTF-8. It lasts as long as `error`, and is "" for NULL.
+ */
+const char *everbloom_error_message(const everbloom_error *error);
+
+/**
+ * The errno of the system call that failed, or 0 if there was none.
+ */
+int everbloom_error_errno(const everbloom_error *error);
+
+/**
+ * Frees an error.
+ */
+void everbloom_error_free(everbloom_error *error);
+
+/**
+ * Opens or makes the store at `path`, and recovers it if its last writer died. Gives
+ * EVERBLOOM_LOCKED if it has a writer already. `options` may be NULL.
+ */
+everbloom_status everbloom_writer_open(const char *path,
+                                       everbloom_open_mode mode,
+                                       const everbloom_options *options,
+                                       everbloom_writer **writer,
+                                       everbloom_error **error);
+
+/**
+ * Syncs, marks the store as closed and releases it. The handle is freed even if this fails. No
+ * other call on it may be running.
+ */
+everbloom_status everbloom_writer_close(everbloom_writer *writer, everbloom_error **error);
+
+/**
+ * Adds a key unless it is present, and says whether it was new. A false positive makes a new key
+ * look old; an old key never looks new. Of racing inserts of one key, at most one says new.
+ */
+everbloom_status everbloom_writer_insert(const everbloom_writer *writer,
+                                         const void *key,
+                                         size_t key_length,
+                                         bool *is_new,
+                                         everbloom_error **error);
+
+/**
+ * Inserts each key. An answer is 1 if the key was new.
+ */
+everbloom_status everbloom_writer_insert_batch(const everbloom_writer *writer,
+                                               const everbloom_key *keys,
+                                               size_t count,
+                                               uint8_t *answers,
+                                               size_t *applied,
+                                               everbloom_error **error);
+
+/**
+ * everbloom_writer_insert_batch() for packed keys.
+ */
+everbloom_status everbloom_writer_insert_packed(const everbloom_writer *writer,
+                                                const void *bytes,
+                                                size_t bytes_length,
+                                                const uint64_t *offsets,
+                                                size_t count,
+                                                uint8_t *answers,
+                                                size_t *applied,
+                                                everbloom_error **error);
+
+/**
+ * Adds a key without looking for it first. That is faster, but a repeated key uses up capacity.
+ */
+everbloom_status everbloom_writer_append(const everbloom_writer *writer,
+                                         const void *key,
+                                         size_t key_length,
+                                         everbloom_error **error);
+
+/**
+ * Appends each key.
+ */
+everbloom_status everbloom_writer_append_batch(const everbloom_writer *writer,
+                                               const everbloom_key *keys,
+                                               size_t count,
+                                               size_t *applied,
+                                               everbloom_error **error);
+
+/**
+ * everbloom_writer_append_batch() for packed keys.
+ */
+everbloom_status everbloom_writer_append_packed(const everbloom_writer *writer,
+                                                const void *bytes,
+                                                size_t bytes_length,
+                                                const uint64_t *offsets,
+                                                size_t count,
+                                                size_t *applied,
+                                                everbloom_error **error);
+
+/**
+ * Says whether a key is probably present. If not, it was certainly never added.
+ */
+everbloom_status everbloom_writer_contains(const everbloom_writer *writer,
+                                           const void *key,
+                                           size_t key_length,
+                                           bool *present,
+                                           everbloom_error **error);
+
+/**
+ * Looks up each key. An answer is 1 if the key is probably present.
+ */
+everbloom_status everbloom_writer_contains_batch(const everbloom_writer *writer,
+                                                 const everbloom_key *keys,
+                                                 size_t count,
+                                                 uint8_t *answers,
+                                                 size_t *applied,
+                                                 everbloom_error **error);
+
+/**
+ * everbloom_writer_contains_batch() for packed keys.
+ */
+everbloom_status everbloom_writer_contains_packed(const everbloom_writer *writer,
+                                                  const void *bytes,
+                                                  size_t bytes_length,
+                                                  const uint64_t *offsets,
+                                                  size_t count,
+                                                  uint8_t *answers,
+                                                  size_t *applied,
+                                                  everbloom_error **error);
+
+/**
+ * Finds the new keys of a batch, and changes nothing. An answer is 1 if the key is absent and the
+ * first of its kind in the batch. Do the work for those keys, make it durable, and then insert them:
+ * a crash may then repeat work, but never skips it.
+ */
+everbloom_status everbloom_writer_preview_batch(const everbloom_writer *writer,
+                                                const everbloom_key *keys,
+                                                size_t count,
+                                                uint8_t *answers,
+                                                size_t *applied,
+                                                everbloom_error **error);
+
+/**
+ * everbloom_writer_preview_batch() for packed keys.
+ */
+everbloom_status everbloom_writer_preview_packed(const everbloom_writer *writer,
+                                                 const void *bytes,
+                                                 size_t bytes_length,
+                                                 const uint64_t *offsets,
+                                                 size_t count,
+                                                 uint8_t *answers,
+                                                 size_t *applied,
+                                                 everbloom_error **error);
+
+/**
+ * Makes every key that was added before this call survive a power loss.
+ */
+everbloom_status everbloom_writer_sync(const everbloom_writer *writer, everbloom_error **error);
+
+/**
+ * Syncs, and then stores up to EVERBLOOM_MAX_BOOKMARK_BYTES of your own, such as a position in your
+ * input. The bookmark is durable only once the keys before it are.
+ */
+everbloom_status everbloom_writer_sync_with_bookmark(const everbloom_writer *writer,
+                                                     const void *bookmark,
+                                                     size_t bookmark_length,
+                                                     everbloom_error **error);
+
+/**
+ * Copies the last bookmark into `buffer` and sets `length`, to 0 if there is none. If it is longer
+ * than `capacity`, this sets only `length` and gives EVERBLOOM_INVALID_ARGUMENT.
+ */
+everbloom_status everbloom_writer_bookmark(const everbloom_writer *writer,
+                                           void *buffer,
+                                           size_t capacity,
+                                           size_t *length,
+                                           everbloom_error **error);
+
+/**
+ * Changes the size cap, in bytes. EVERBLOOM_NO_MAX_SIZE removes it.
+ */
+everbloom_status everbloom_writer_set_max_size(const everbloom_writer *writer,
+                                               uint64_t max_size,
+                                               everbloom_error **error);
+
+/**
+ * Describes the store as it is now. Free the result with everbloom_stats_free().
+ */
+everbloom_status everbloom_writer_stats(const everbloom_writer *writer,
+                                        everbloom_stats **stats,
+                                        everbloom_error **error);
+
+/**
+ * Opens the store at `path` for reading. This reads only headers, so it is quick at any size.
+ */
+everbloom_status everbloom_reader_open(const char *path,
+                                       everbloom_reader **reader,
+                                       everbloom_error **error);
+
+/**
+ * Frees a reader. No other call on it may be running.
+ */
+void everbloom_reader_close(everbloom_reader *reader);
+
+/**
+ * As everbloom_writer_contains().
+ */
+everbloom_status everbloom_reader_contains(const everbloom_reader *reader,
+                                           const void *key,
+                                           size_t key_length,
+                                           bool *present,
+                                           everbloom_error **error);
+
+/**
+ * As everbloom_writer_contains_batch().
+ */
+everbloom_status everbloom_reader_contains_batch(const everbloom_reader *reader,
+                                                 const everbloom_key *keys,
+                                                 size_t count,
+                                                 uint8_t *answers,
+                                                 size_t *applied,
+                                                 everbloom_error **error);
+
+/**
+ * everbloom_reader_contains_batch() for packed keys.
+ */
+everbloom_status everbloom_reader_contains_packed(const everbloom_reader *reader,
+                                                  const void *bytes,
+                                                  size_t bytes_length,
+                                                  const uint64_t *offsets,
+                                                  size_t count,
+                                                  uint8_t *answers,
+                                                  size_t *applied,
+                                                  everbloom_error **error);
+
+/**
+ * As everbloom_writer_preview_batch().
+ */
+everbloom_status everbloom_reader_preview_batch(const everbloom_reader *reader,
+                                                const everbloom_key *keys,
+                                                size_t count,
+                                                uint8_t *answers,
+                                                size_t *applied,
+                                                everbloom_error **error);
+
+/**
+ * everbloom_reader_preview_batch() for packed keys.
+ */
+everbloom_status everbloom_reader_preview_packed(const everbloom_reader *reader,
+                                                 const void *bytes,
+                                                 size_t bytes_length,
+                                                 const uint64_t *offsets,
+                                                 size_t count,
+                                                 uint8_t *answers,
+                                                 size_t *applied,
+                                                 everbloom_error **error);
+
+/**
+ * Says whether the reader's path now names another store, at the cost of a few system calls. If so,
+ * open the path again and close this reader, which keeps the old files alive until then.
+ */
+everbloom_status everbloom_reader_is_replaced(const everbloom_reader *reader,
+                                              bool *replaced,
+                                              everbloom_error **error);
+
+/**
+ * As everbloom_writer_bookmark().
+ */
+everbloom_status everbloom_reader_bookmark(const everbloom_reader *reader,
+                                           void *buffer,
+                                           size_t capacity,
+                                           size_t *length,
+                                           everbloom_error **error);
+
+/**
+ * As everbloom_writer_stats().
+ */
+everbloom_status everbloom_reader_stats(const everbloom_reader *reader,
+                                        everbloom_stats **stats,
+                                        everbloom_error **error);
+
+/**
+ * Describes the store that these options would make once it holds `keys` keys, without making it.
+ * Its id and seed are 0. Free the result with everbloom_stats_free(). `single_filter_bytes` may be
+ * NULL, or receives the size of one filter that was told the number in advance. Gives EVERBLOOM_FULL
+ * if the keys do not fit.
+ */
+everbloom_status everbloom_plan(const everbloom_options *options,
+                                uint64_t keys,
+                                everbloom_stats **stats,
+                                uint64_t *single_filter_bytes,
+                                everbloom_error **error);
+
+/**
+ * Frees statistics, and all that they point to.
+ */
+void everbloom_stats_free(everbloom_stats *stats);
+
+/**
+ * Checks every byte of the store at `path`, also beside a live writer. EVERBLOOM_OK means that it
+ * could look, not that the store is sound: test `damage_count`. Progress is in bytes.
+ */
+everbloom_status everbloom_verify(const char *path,
+                                  everbloom_progress progress,
+                                  void *context,
+                                  everbloom_verification **verification,
+                                  everbloom_error **error);
+
+/**
+ * Frees a verification, and all that it points to.
+ */
+void everbloom_verification_free(everbloom_verification *verification);
+
+/**
+ * Repairs the store at `path` without ever losing a key: it fills damaged pages with ones, which
+ * raises the error rate, and rebuilds a lost manifest or header. It can be interrupted and run again.
+ * See EVERBLOOM_RATE_NOT_ACCEPTED and EVERBLOOM_KEYS_LOST. Progress is in bytes. `options` may be
+ * NULL.
+ */
+everbloom_status everbloom_repair(const char *path,
+                                  const everbloom_repair_options *options,
+                                  everbloom_progress progress,
+                                  void *context,
+                                  everbloom_repair_report **report,
+                                  everbloom_error **error);
+
+/**
+ * Frees a report, and all that it points to.
+ */
+void everbloom_repair_report_free(everbloom_repair_report *report);
+
+/**
+ * Makes a closed, verified copy of the store at `path`, which appears at `destination` whole or not
+ * at all. It works beside a live writer, and holds the bookmark and at least every key inserted
+ * before the call. Progress is in bytes. `options` may be NULL. `stats` may be NULL, or receives a
+ * description of the copy, for everbloom_stats_free().
+ */
+everbloom_status everbloom_snapshot(const char *path,
+                                    const char *destination,
+                                    const everbloom_ship_options *options,
+                                    everbloom_progress progress,
+                                    void *context,
+                                    everbloom_stats **stats,
+                                    everbloom_error **error);
+
+/**
+ * Starts a store that will appear at `destination`. `options` must give an error rate and no
+ * capacity. `ship` may be NULL. The keys' hashes wait on disk, not in memory.
+ */
+everbloom_status everbloom_builder_new(const char *destination,
+                                       const everbloom_options *options,
+                                       const everbloom_ship_options *ship,
+                                       everbloom_builder **builder,
+                                       everbloom_error **error);
+
+/**
+ * Adds a key. Repeats take no room in the store.
+ */
+everbloom_status everbloom_builder_add(everbloom_builder *builder,
+                                       const void *key,
+                                       size_t key_length,
+                                       everbloom_error **error);
+
+/**
+ * Adds each key.
+ */
+everbloom_status everbloom_builder_add_batch(everbloom_builder *builder,
+                                             const everbloom_key *keys,
+                                             size_t count,
+                                             everbloom_error **error);
+
+/**
+ * everbloom_builder_add_batch() for packed keys.
+ */
+everbloom_status everbloom_builder_add_packed(everbloom_builder *builder,
+                                              const void *bytes,
+                                              size_t bytes_length,
+                                              const uint64_t *offsets,
+                                              size_t count,
+                                              everbloom_error **error);
+
+/**
+ * Lets the builder finish with no keys. That is refused by default, so that a failed download cannot
+ * replace a list with an empty one.
+ */
+everbloom_status everbloom_builder_allow_empty(everbloom_builder *builder,
+                                               everbloom_error **error);
+
+/**
+ * Sets the new store's bookmark, of up to EVERBLOOM_MAX_BOOKMARK_BYTES.
+ */
+everbloom_status everbloom_builder_set_bookmark(everbloom_builder *builder,
+                                                const void *bookmark,
+                                                size_t bookmark_length,
+                                                everbloom_error **error);
+
+/**
+ * Makes the store, which appears whole or not at all. The builder is freed even if this fails.
+ * Progress is in keys. `stats` may be NULL, or receives a description of the store, for
+ * everbloom_stats_free().
+ */
+everbloom_status everbloom_builder_finish(everbloom_builder *builder,
+                                          everbloom_progress progress,
+                                          void *context,
+                                          everbloom_stats **stats,
+                                          everbloom_error **error);
+
+/**
+ * Abandons a builder, leaving nothing behind on disk.
+ */
+void everbloom_builder_free(everbloom_builder *builder);
+
+/**
+ * The library's version, such as "1.2.3", as a static string.
+ */
+const char *everbloom_version(void);
+
+/**
+ * Names the probe kernel that new handles use, "avx512", "avx2", "neon" or "portable", as a static
+ * string. All kernels set the same bits. The environment variable EVERBLOOM_KERNEL overrides the
+ * choice; this fails if it names one that cannot run here.
+ */
+everbloom_status everbloom_kernel(const char **name, everbloom_error **error);
+
+#ifdef __cplusplus
+}  // extern "C"
+#endif  // __cplusplus
+
+#endif  /* EVERBLOOM_H */

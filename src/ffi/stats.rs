@@ -1,0 +1,141 @@
+//! Statistics and plans. To add a field, put it last and leave no padding after it, since
+//! `EVERBLOOM_HAS` goes by the size.
+
+use std::mem::MaybeUninit;
+use std::ptr::null_mut;
+
+use super::error::{everbloom_error, guard};
+use super::options::{EVERBLOOM_NO_MAX_SIZE, everbloom_options, store_options};
+use super::owned::{allocate, free};
+use super::pointer::{preset, required};
+use super::status::everbloom_status;
+use crate::{Stats, SubFilterStats};
+
+/// One sub-filter of a store. It belongs to the everbloom_stats that points to it.
+#[repr(C)]
+pub struct everbloom_sub_filter_stats {
+    /// The size of this struct in the library.
+    pub size: usize,
+    /// How many keys it holds when full.
+    pub capacity: u64,
+    /// Its error rate when full.
+    pub target: f64,
+    /// How many keys it holds now.
+    pub keys: u64,
+    /// How many bits it has.
+    pub bits: u64,
+    /// How many of them a key sets.
+    pub bits_set_per_key: u64,
+    /// The length of its file.
+    pub bytes: u64,
+    /// How many of its pages a repair has filled with ones.
+    pub filled_pages: u64,
+}
+
+/// A description of a store at one moment. You own it, and free it with everbloom_stats_free(). It
+/// may outlive the handle that it came from, and threads may share it.
+#[repr(C)]
+pub struct everbloom_stats {
+    /// The size of this struct in the library.
+    pub size: usize,
+    /// Tells this store from any other, its snapshots included.
+    pub id: [u8; 16],
+    /// The promised error rate.
+    pub error_rate: f64,
+    /// The capacity that the store was made with. See everbloom_options for this and the next five.
+    pub capacity: u64,
+    /// The growth of capacity from one sub-filter to the next.
+    pub growth: f64,
+    /// The tightening of the error rate from one sub-filter to the next.
+    pub tightening: f64,
+    /// The hash seed.
+    pub seed: u64,
+    /// The size cap, or EVERBLOOM_NO_MAX_SIZE.
+    pub max_size: u64,
+    /// 1 if the store keeps to one sub-filter, otherwise 0.
+    pub no_growth: u32,
+    /// 1 if the store was closed; 0 if a writer has it, or died with it.
+    pub closed: u32,
+    /// How many keys it holds: inserts that said new, and appends. After a crash it is an estimate.
+    pub keys: u64,
+    /// The total length of its files.
+    pub bytes: u64,
+    /// The error rate once the present sub-filters are full, repairs included.
+    pub compound_error_rate: f64,
+    /// An estimate of the error rate now.
+    pub current_error_rate: f64,
+    /// How many sub-filters there are.
+    pub sub_filter_count: usize,
+    /// The sub-filters, oldest first.
+    pub sub_filters: *const *const everbloom_sub_filter_stats,
+    /// The sub-filter that the next growth adds, or NULL if the store cannot grow.
+    pub next: *const everbloom_sub_filter_stats,
+}
+
+fn export_sub_filter(stats: &SubFilterStats) -> everbloom_sub_filter_stats {
+    everbloom_sub_filter_stats {
+        size: size_of::<everbloom_sub_filter_stats>(),
+        capacity: stats.capacity,
+        target: stats.target,
+        keys: stats.keys,
+        bits: stats.bits,
+        bits_set_per_key: stats.bits_set_per_key.into(),
+        bytes: stats.bytes,
+        filled_pages: stats.filled_pages,
+    }
+}
+
+pub(super) fn export_stats(stats: &Stats) -> *mut everbloom_stats {
+    let parameters = &stats.parameters;
+    allocate(|arena| everbloom_stats {
+        size: size_of::<everbloom_stats>(),
+        id: stats.id.0,
+        error_rate: parameters.error_rate,
+        capacity: parameters.capacity,
+        growth: parameters.growth,
+        tightening: parameters.tightening,
+        seed: parameters.seed,
+        max_size: stats.max_size.unwrap_or(EVERBLOOM_NO_MAX_SIZE),
+        no_growth: parameters.no_growth.into(),
+        closed: stats.closed.into(),
+        keys: stats.keys,
+        bytes: stats.bytes,
+        compound_error_rate: stats.compound_error_rate,
+        current_error_rate: stats.current_error_rate,
+        sub_filter_count: stats.sub_filters.len(),
+        sub_filters: arena.list(stats.sub_filters.iter().map(export_sub_filter).collect()),
+        next: arena.array(stats.next.iter().map(export_sub_filter).collect()),
+    })
+}
+
+/// Describes the store that these options would make once it holds `keys` keys, without making it.
+/// Its id and seed are 0. Free the result with everbloom_stats_free(). `single_filter_bytes` may be
+/// NULL, or receives the size of one filter that was told the number in advance. Gives EVERBLOOM_FULL
+/// if the keys do not fit.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn everbloom_plan(
+    options: *const everbloom_options,
+    keys: u64,
+    stats: Option<&mut MaybeUninit<*mut everbloom_stats>>,
+    single_filter_bytes: Option<&mut MaybeUninit<u64>>,
+    error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
+) -> everbloom_status {
+    guard(error, || {
+        let single_filter_bytes = preset(single_filter_bytes, 0);
+        let stats = required(preset(stats, null_mut()), "stats")?;
+        // SAFETY: the header's rules.
+        let plan = crate::plan(&unsafe { store_options(options) }?, keys)?;
+        *stats = export_stats(&plan.stats);
+        if let Some(bytes) = single_filter_bytes {
+            *bytes = plan.single_filter_bytes;
+        }
+        Ok(())
+    })
+}
+
+/// Frees statistics, and all that they point to.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn everbloom_stats_free(stats: *mut everbloom_stats) {
+    // SAFETY: the header's rules; every result comes from `allocate`.
+    unsafe { free(stats) }
+}
