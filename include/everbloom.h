@@ -27,7 +27,7 @@
  * Once an insert has returned, every thread and process finds the key, even if the writer is then
  * killed. Once a sync or close has succeeded, the key survives a power loss too. Recovery is
  * automatic. So a program that inserts a key and then does its work loses that work if it is killed
- * in between: use everbloom_writer_preview(), do the work, and insert afterwards.
+ * in between: use everbloom_writer_preview_batch(), do the work, and insert afterwards.
  *
  * The files are mapped into memory. As with any mapped file, a disk read error, or another program
  * cutting one short while it is open, raises SIGBUS.
