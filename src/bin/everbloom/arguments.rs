@@ -1,0 +1,155 @@
+//! The groups of options that several subcommands share.
+
+use std::ffi::OsString;
+use std::fmt::Debug;
+use std::os::unix::ffi::OsStringExt;
+use std::time::Duration;
+
+use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
+use everbloom::{MAX_BOOKMARK_BYTES, Options, ShipOptions};
+
+use crate::numbers::{self, Cap};
+
+/// The shape of a store. Only what was given is passed on, so that the rest is not contradicted.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Parameters")]
+pub struct Parameters {
+    /// The most that false positives may reach at any size, such as 1% or 1e-9
+    #[arg(long, value_name = "RATE", value_parser = numbers::ratio)]
+    pub error_rate: Option<f64>,
+
+    /// Keys that the first sub-filter holds, such as 10M or 1e9 [default: 1M]
+    #[arg(long, value_name = "KEYS", value_parser = numbers::count)]
+    pub capacity: Option<u64>,
+
+    /// Each sub-filter's capacity over the last one's, 1.5 to 16 [default: 2]
+    #[arg(long, value_name = "FACTOR", value_parser = numbers::ratio)]
+    pub growth: Option<f64>,
+
+    /// Each sub-filter's target over the last one's, 0.5 to 0.95 [default: 0.85]
+    #[arg(long, value_name = "RATIO", value_parser = numbers::ratio)]
+    pub tightening: Option<f64>,
+
+    /// Keep to one sub-filter, and refuse new keys once it is full
+    #[arg(long)]
+    pub no_growth: bool,
+
+    /// Cap the store's size, such as 500MB (powers of 1000) or 2GiB (of 1024), or `none`
+    #[arg(long, value_name = "SIZE", value_parser = numbers::cap)]
+    pub max_size: Option<Cap>,
+
+    /// Seed of the hash [default: random]
+    #[arg(long, value_parser = numbers::seed)]
+    pub seed: Option<u64>,
+}
+
+impl Parameters {
+    pub fn options(&self) -> Options {
+        fn set<T>(
+            options: Options,
+            value: Option<T>,
+            setter: fn(Options, T) -> Options,
+        ) -> Options {
+            value.into_iter().fold(options, setter)
+        }
+        let options = set(Options::new(), self.error_rate, Options::error_rate);
+        let options = set(options, self.capacity, Options::capacity);
+        let options = set(options, self.growth, Options::growth);
+        let options = set(options, self.tightening, Options::tightening);
+        let options = set(options, self.no_growth.then_some(true), Options::no_growth);
+        let options = set(options, self.max_size.map(|cap| cap.0), Options::max_size);
+        set(options, self.seed, Options::seed)
+    }
+
+    /// The first option that a writer would refuse for a store with `stored`, with both values.
+    pub fn contradiction(&self, stored: &everbloom::Parameters) -> Option<String> {
+        fn differs<T: PartialEq + Debug>(
+            flag: &str,
+            given: Option<T>,
+            stored: T,
+        ) -> Option<String> {
+            let given = given.filter(|given| *given != stored)?;
+            Some(format!("--{flag} {stored:?}, not {given:?}"))
+        }
+        let rounded = |value: f64| format!("{value:.11e}").parse().unwrap_or(value);
+        let ratio =
+            |flag, given: Option<f64>, stored| differs(flag, given.map(rounded), rounded(stored));
+        let grows = self.growth.or(self.tightening).is_some();
+        let no_growth = (self.no_growth || grows).then_some(self.no_growth);
+        ratio("error-rate", self.error_rate, stored.error_rate)
+            .or(differs("capacity", self.capacity, stored.capacity))
+            .or(differs("no-growth", no_growth, stored.no_growth))
+            .or(ratio("growth", self.growth, stored.growth))
+            .or(ratio("tightening", self.tightening, stored.tightening))
+            .or(differs("seed", self.seed, stored.seed))
+    }
+}
+
+/// For subcommands that always make a store, and so cannot do without the rate.
+pub fn required(argument: clap::Arg) -> clap::Arg {
+    argument.required(true)
+}
+
+/// How to take a store's writer lock.
+#[derive(Args)]
+#[command(next_help_heading = "Sharing")]
+pub struct Access {
+    /// Wait this long for another writer to finish, such as 30s or 5m
+    #[arg(long, value_name = "TIME", value_parser = numbers::duration, default_value = "0")]
+    pub wait: Duration,
+
+    /// Write on NFS or SMB, on your word that no other host uses the store
+    #[arg(long)]
+    pub single_host: bool,
+}
+
+impl Access {
+    pub fn options(&self, parameters: &Parameters) -> Options {
+        let options = parameters.options();
+        options.wait(self.wait).single_host(self.single_host)
+    }
+}
+
+/// How to put a finished store in its place.
+#[derive(Args)]
+pub struct Shipping {
+    /// If a store is there already, swap it for the new one atomically
+    #[arg(long)]
+    replace: bool,
+
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Shipping {
+    pub fn options(&self) -> ShipOptions {
+        ShipOptions::new()
+            .replace(self.replace)
+            .wait(self.access.wait)
+            .single_host(self.access.single_host)
+    }
+}
+
+/// The bookmark to store. One that is too long is refused before the work, not after it.
+#[derive(Args)]
+pub struct Bookmark {
+    /// Store this text, such as an offset or a list's version, if the whole run succeeds
+    #[arg(long, value_name = "TEXT", value_parser = OsStringValueParser::new().try_map(bounded))]
+    bookmark: Option<Box<[u8]>>,
+}
+
+impl Bookmark {
+    pub fn bytes(&self) -> Option<&[u8]> {
+        self.bookmark.as_deref()
+    }
+}
+
+fn bounded(text: OsString) -> Result<Box<[u8]>, String> {
+    if text.len() > MAX_BOOKMARK_BYTES {
+        return Err(format!(
+            "a bookmark holds at most {MAX_BOOKMARK_BYTES} bytes"
+        ));
+    }
+    Ok(text.into_vec().into())
+}

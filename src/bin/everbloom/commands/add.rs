@@ -1,0 +1,63 @@
+//! `everbloom add`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use everbloom::Writer;
+
+use crate::arguments::{Access, Bookmark, Parameters};
+use crate::input::{self, Echo, Round};
+use crate::progress::Summary;
+use crate::syncing::Feed;
+use crate::text;
+
+/// Insert each line into a store
+///
+/// A missing store is made only if --error-rate is given. --max-size replaces the stored size cap;
+/// any other parameter must agree with the stored one.
+#[derive(Args)]
+#[command(after_help = "Example:\n  everbloom add seen.bloom --error-rate 1e-9 yesterday.log")]
+pub struct Add {
+    /// The store's directory
+    store: PathBuf,
+    #[command(flatten)]
+    input: input::Arguments,
+    /// Append without looking first: faster, but a repeated key uses up capacity
+    #[arg(long)]
+    assume_new: bool,
+    #[command(flatten)]
+    bookmark: Bookmark,
+    #[command(flatten)]
+    summary: Summary,
+    #[command(flatten)]
+    parameters: Parameters,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Add {
+    pub fn run(self) -> Result<()> {
+        let sources = self.input.find(Echo::Nothing)?;
+        let writer = Writer::open_or_create(&self.store, &self.access.options(&self.parameters))?;
+        let before = writer.stats()?.keys;
+        let (lines, stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
+            let mut input = sources.read();
+            while let Some(batch) = input.next(&Round::PROMPT)? {
+                if self.assume_new {
+                    feed.append(batch)?;
+                } else {
+                    feed.insert(batch)?;
+                }
+            }
+            Ok(input.finish())
+        })?;
+        self.summary.print(&format!(
+            "{} read, {} added; the store has {}",
+            text::counted(lines, "line"),
+            text::count(stats.keys - before),
+            text::contents(&stats),
+        ));
+        Ok(())
+    }
+}

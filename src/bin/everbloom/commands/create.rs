@@ -1,0 +1,43 @@
+//! `everbloom create`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use everbloom::Writer;
+
+use crate::arguments::{Access, Parameters, required};
+use crate::progress::Summary;
+use crate::text;
+
+/// Make an empty store
+///
+/// It never replaces anything. STORE must be a new name or an empty directory.
+#[derive(Args)]
+#[command(mut_arg("error_rate", required))]
+#[command(after_help = "Example:\n  everbloom create urls.bloom --error-rate 1% --capacity 10M")]
+pub struct Create {
+    /// The directory to make
+    store: PathBuf,
+    #[command(flatten)]
+    summary: Summary,
+    #[command(flatten)]
+    parameters: Parameters,
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Create {
+    pub fn run(self) -> Result<()> {
+        let writer = Writer::create(&self.store, &self.access.options(&self.parameters))?;
+        let stats = writer.stats()?;
+        writer.close()?;
+        self.summary.print(&format!(
+            "created {:?}: {} for the first {}",
+            self.store,
+            text::size(stats.bytes),
+            text::counted(stats.sub_filters[0].capacity, "key"),
+        ));
+        Ok(())
+    }
+}

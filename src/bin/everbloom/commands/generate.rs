@@ -1,0 +1,39 @@
+//! `everbloom generate`, for packagers.
+
+use std::fs;
+use std::io;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use super::Cli;
+
+/// Write the man pages to DIR/man1, and the shell completions to DIR/completions
+#[derive(Args)]
+#[command(hide = true, after_help = "Example:\n  everbloom generate share")]
+pub struct Generate {
+    /// Where to write them
+    #[arg(value_name = "DIR")]
+    directory: PathBuf,
+}
+
+impl Generate {
+    pub fn run(self) -> Result<()> {
+        let written = self.write();
+        written.with_context(|| format!("cannot write to {:?}", self.directory))
+    }
+
+    fn write(&self) -> io::Result<()> {
+        let pages = self.directory.join("man1");
+        fs::create_dir_all(&pages)?;
+        clap_mangen::generate_to(Cli::command(), pages)?;
+        let completions = self.directory.join("completions");
+        fs::create_dir_all(&completions)?;
+        for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
+            clap_complete::generate_to(shell, &mut Cli::command(), "everbloom", &completions)?;
+        }
+        Ok(())
+    }
+}

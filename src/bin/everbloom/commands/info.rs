@@ -1,0 +1,130 @@
+//! `everbloom info`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use everbloom::{Reader, Stats};
+use serde_json::json;
+
+use super::room_in_tail;
+use crate::text::{self, BOLD};
+use crate::{json, output};
+
+/// Show a store's size, error rates and chain of sub-filters
+///
+/// In the chain, k is the number of bits that a key sets. It works beside a writer.
+#[derive(Args)]
+#[command(after_help = "Example:\n  everbloom info seen.bloom")]
+pub struct Info {
+    /// The store's directory
+    store: PathBuf,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+}
+
+impl Info {
+    pub fn run(self) -> Result<()> {
+        let reader = Reader::open(&self.store)?;
+        let bookmark = reader.bookmark()?;
+        let stats = reader.stats()?;
+        let kernel = everbloom::kernel()?;
+        output::print(&if self.json {
+            as_json(&stats, &bookmark, kernel)
+        } else {
+            as_text(&stats, &bookmark, kernel)
+        })
+    }
+}
+
+fn as_json(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
+    let hex: String = bookmark.iter().map(|byte| format!("{byte:02x}")).collect();
+    let more = json!({
+        "id": stats.id.to_string(),
+        // Many parsers would round a 64-bit number.
+        "seed": stats.parameters.seed.to_string(),
+        "closed": stats.closed,
+        "bookmark": str::from_utf8(bookmark).ok(),
+        "bookmark_hex": hex,
+        "kernel": kernel,
+    });
+    json::line(stats, more)
+}
+
+fn as_text(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
+    let state = match stats.closed {
+        true => "closed",
+        false => "open: a writer has it, or died with it",
+    };
+    let rows = [
+        ("keys", Some(text::count(stats.keys))),
+        ("size", Some(size(stats))),
+        ("error rate", Some(rates(stats))),
+        ("repairs", repairs(stats)),
+        ("next growth", Some(next_growth(stats))),
+        ("parameters", Some(parameters(stats))),
+        ("bookmark", (!bookmark.is_empty()).then(|| quoted(bookmark))),
+        ("state", Some(state.to_owned())),
+        ("id", Some(stats.id.to_string())),
+        ("kernel", Some(kernel.to_owned())),
+    ];
+    let lines = rows
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("{BOLD}{name:<12}{BOLD:#} {}\n", value?)));
+    lines.collect::<String>() + "\n" + &text::chain(&stats.sub_filters)
+}
+
+fn size(stats: &Stats) -> String {
+    let size = text::size(stats.bytes);
+    match stats.max_size {
+        Some(cap) => format!("{size}, capped at {}", text::size(cap)),
+        None => size,
+    }
+}
+
+fn rates(stats: &Stats) -> String {
+    format!(
+        "{} promised, {} now, {} once this chain is full",
+        text::rate(stats.parameters.error_rate),
+        text::rate(stats.current_error_rate),
+        text::rate(stats.compound_error_rate),
+    )
+}
+
+fn repairs(stats: &Stats) -> Option<String> {
+    let pages = stats.sub_filters.iter().map(|sub| sub.filled_pages).sum();
+    (pages > 0).then(|| format!("{} filled with ones", text::counted(pages, "page")))
+}
+
+fn next_growth(stats: &Stats) -> String {
+    let room = text::counted(room_in_tail(stats), "more key");
+    match &stats.next {
+        Some(next) => format!(
+            "after {room}, adds {} for another {}",
+            text::size(next.bytes),
+            text::count(next.capacity),
+        ),
+        None => format!("none; the store is full after {room}"),
+    }
+}
+
+fn parameters(stats: &Stats) -> String {
+    let parameters = &stats.parameters;
+    let growth = match parameters.no_growth {
+        true => "no growth".to_owned(),
+        false => format!(
+            "growth {}, tightening {}",
+            parameters.growth, parameters.tightening
+        ),
+    };
+    format!("{growth}, seed {}", parameters.seed)
+}
+
+/// Escapes what a terminal would obey.
+fn quoted(bytes: &[u8]) -> String {
+    match str::from_utf8(bytes) {
+        Ok(text) => format!("{text:?}"),
+        Err(_) => format!("\"{}\"", bytes.escape_ascii()),
+    }
+}

@@ -1,0 +1,47 @@
+//! `everbloom snapshot`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::arguments::Shipping;
+use crate::progress::{Progress, Summary, Unit};
+use crate::{signals, text};
+
+/// Copy a store, even while it is being written
+///
+/// The copy is verified, appears whole or not at all, and has every key that was inserted before
+/// the command began.
+#[derive(Args)]
+#[command(after_help = "Example:\n  everbloom snapshot seen.bloom backup.bloom --replace")]
+pub struct Snapshot {
+    /// The store to copy
+    store: PathBuf,
+    /// The directory to make
+    #[arg(value_name = "DEST")]
+    destination: PathBuf,
+    #[command(flatten)]
+    summary: Summary,
+    #[command(flatten)]
+    shipping: Shipping,
+}
+
+impl Snapshot {
+    pub fn run(self) -> Result<()> {
+        let options = self.shipping.options();
+        let mut show = Progress::callback("copying", Unit::Bytes);
+        let mut catching = None;
+        let progress = |done, total| {
+            // Not before the copying begins, since only dying can end a wait for the lock.
+            catching.get_or_insert_with(signals::catch);
+            show(done, total);
+        };
+        let copy = || everbloom::snapshot(&self.store, &self.destination, &options, progress);
+        let stats = signals::stoppable(copy)??;
+        let contents = text::contents(&stats);
+        self.summary
+            .print(&format!("{:?} has {contents}", self.destination));
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! Turns SIGINT and SIGTERM into an error, so that a run ends by its usual path.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, OnceLock};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use crossbeam_channel::{Receiver, bounded, never};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::iterator::Signals;
+use signal_hook::low_level::emulate_default_handler;
+
+/// `timeout` and shells signal a process and also its group, which is one request and not two.
+const ECHO: Duration = Duration::from_secs(1);
+
+static CAUGHT: OnceLock<Stopped> = OnceLock::new();
+static ALARM: OnceLock<Receiver<()>> = OnceLock::new();
+
+/// The run was cut short by this signal.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("stopped by signal {0}")]
+pub struct Stopped(pub i32);
+
+impl Stopped {
+    /// Dies of the signal, which is how a shell knows to stop its loop too.
+    pub fn end_process(self) {
+        // If this fails, the caller goes on to exit with an error.
+        let _ = emulate_default_handler(self.0);
+    }
+}
+
+/// From now on the first signal only makes [`check`] fail. A later one ends the process at once.
+pub fn catch() -> Result<()> {
+    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot catch signals")?;
+    let (ring, alarm) = bounded(0);
+    ALARM.get_or_init(|| alarm);
+    thread::spawn(move || {
+        let Some(first) = signals.forever().next() else {
+            return;
+        };
+        CAUGHT.get_or_init(|| Stopped(first));
+        drop(ring);
+        thread::sleep(ECHO);
+        signals.pending().for_each(drop);
+        if let Some(second) = signals.forever().next() {
+            Stopped(second).end_process();
+        }
+    });
+    Ok(())
+}
+
+/// Makes a write past the file-size limit fail, where it would kill the process.
+pub fn survive_file_size_limit() -> Result<()> {
+    let ignored = Arc::<std::sync::atomic::AtomicBool>::default();
+    signal_hook::flag::register(SIGXFSZ, ignored).context("cannot catch signals")?;
+    Ok(())
+}
+
+/// Fails once a signal has been caught.
+pub fn check() -> Result<(), Stopped> {
+    CAUGHT.get().map_or(Ok(()), |&stopped| Err(stopped))
+}
+
+/// A channel that becomes ready, for good, when a signal is caught.
+pub fn alarm() -> Receiver<()> {
+    ALARM.get().cloned().unwrap_or_else(never)
+}
+
+/// Leaves the enclosing [`stoppable`] call if a signal has been caught.
+///
+/// The library's progress callbacks cannot fail, so this unwinds instead, and the destructors on
+/// the way remove the temporary files.
+pub fn unwind_if_stopped() {
+    if let Err(stopped) = check() {
+        panic::resume_unwind(Box::new(stopped));
+    }
+}
+
+/// Runs a call that may reach [`unwind_if_stopped`].
+pub fn stoppable<T>(call: impl FnOnce() -> T) -> Result<T, Stopped> {
+    panic::catch_unwind(AssertUnwindSafe(call)).map_err(|payload| {
+        *payload
+            .downcast()
+            .unwrap_or_else(|other| panic::resume_unwind(other))
+    })
+}

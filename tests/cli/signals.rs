@@ -1,0 +1,61 @@
+//! SIGINT and SIGTERM, wherever the command is blocked.
+
+use rustix::process::Signal;
+
+use crate::sandbox::{Sandbox, lines, wait_until};
+
+#[test]
+fn while_reading_the_store_is_closed_without_the_bookmark() {
+    for (command, signal) in [
+        ("add s", Signal::INT),
+        ("dedupe s", Signal::TERM),
+        ("dedupe s >out", Signal::INT),
+    ] {
+        let sandbox = Sandbox::with_store(0);
+        let mut running = sandbox.start(&format!("everbloom {command} --bookmark done"));
+        running.send("a\nb\nunfinished");
+        sandbox.wait_for_keys(2);
+        running.stop(signal);
+        let info = sandbox.info("s");
+        assert!(info["keys"] == 2 && info["closed"] == true && info["bookmark"] == "");
+    }
+}
+
+#[test]
+fn while_opening_a_fifo() {
+    let sandbox = Sandbox::with_store(0);
+    sandbox.ok("mkfifo silent.gz; echo a >keys");
+    let mut add = sandbox.start("everbloom add s keys silent.gz");
+    sandbox.wait_for_keys(1);
+    add.stop(Signal::TERM);
+    assert_eq!(sandbox.info("s")["closed"], true);
+}
+
+#[test]
+fn while_writing_only_written_lines_are_recorded() {
+    let sandbox = Sandbox::with_store(0);
+    sandbox.write("keys", lines(0..300_000));
+    let mut dedupe = sandbox.start("everbloom dedupe s keys");
+    wait_until("it has begun", || sandbox.info("s")["keys"] != 0);
+    dedupe.stop(Signal::TERM);
+    let info = sandbox.info("s");
+    assert_eq!(info["closed"], true);
+    let recorded = info["keys"].as_u64().unwrap();
+    for line in lines(0..recorded).lines() {
+        assert_eq!(dedupe.line().as_deref(), Some(line));
+    }
+    assert!(sandbox.ok("everbloom dedupe s keys") == lines(recorded..300_000));
+}
+
+#[test]
+fn a_dry_run_and_a_build_leave_nothing_behind() {
+    let sandbox = Sandbox::with_store(0);
+    let before = sandbox.listing();
+    for command in ["dedupe s --dry-run", "build b --error-rate 1%"] {
+        let mut running = sandbox.start(&format!("everbloom {command}"));
+        // More than a pipe holds, so the command is reading by the time this returns.
+        running.send("a\n".repeat(200_000));
+        running.stop(Signal::INT);
+        assert_eq!(sandbox.listing(), before);
+    }
+}
