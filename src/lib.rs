@@ -30,6 +30,8 @@ mod error;
 #[cfg(feature = "ffi")]
 mod ffi;
 mod filter;
+#[cfg(test)]
+mod simulator;
 mod store;
 
 pub use disk::bookmark::MAX_BOOKMARK_BYTES;

@@ -75,6 +75,7 @@ impl Bookmark {
     }
 
     /// Makes a new file with this in both slots.
+    #[track_caller]
     pub fn put(&self, directory: &Directory) -> Result<()> {
         directory
             .put(BOOKMARK, |file| file.write(0, &self.encode().repeat(2)))
@@ -178,22 +179,23 @@ impl BookmarkFile {
             bytes: bytes.to_vec(),
             ..self.current
         };
-        self.write(1 - self.slot, &next)?;
+        self.file.write(offset_of(1 - self.slot), &next.encode())?;
+        self.file.sync()?;
         (self.slot, self.current) = (1 - self.slot, next);
         Ok(())
     }
 
     /// Writes the bookmark to both slots, since either may be torn or only in the cache. Its own
     /// slot goes first: until that is durable, the other may be the only one on the disk.
-    pub fn rewrite(&self) -> Result<()> {
-        self.write(self.slot, &self.current)?;
-        self.write(1 - self.slot, &self.current)
-    }
-
-    #[track_caller]
-    fn write(&self, slot: usize, bookmark: &Bookmark) -> Result<()> {
-        self.file
-            .write((slot * SLOT_BYTES) as u64, &bookmark.encode())?;
+    pub fn recover(&self) -> Result<()> {
+        let bytes = self.current.encode();
+        self.file.rewrite(offset_of(self.slot), &bytes)?;
+        self.file.sync()?;
+        self.file.rewrite(offset_of(1 - self.slot), &bytes)?;
         self.file.sync()
     }
+}
+
+fn offset_of(slot: usize) -> u64 {
+    (slot * SLOT_BYTES) as u64
 }

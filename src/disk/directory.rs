@@ -193,14 +193,19 @@ impl Directory {
 
     /// Makes a file appear whole under `name`, in place of any that is there. The name is durable
     /// only after [`sync`](Self::sync).
+    #[track_caller]
     pub fn put(
         &self,
         name: &str,
         fill: impl FnOnce(&StoreFile) -> Result<()>,
     ) -> Result<StoreFile> {
         let (file, temporary) = self.create_temporary(name)?;
-        fill(&file)
-            .and_then(|()| file.sync())
+        // Not in a closure, which would hide the caller.
+        let synced = match fill(&file) {
+            Ok(()) => file.sync(),
+            failed => failed,
+        };
+        synced
             .and_then(|()| self.rename(&temporary, name))
             .inspect_err(|_| drop(self.remove(&temporary)))?;
         Ok(file)
@@ -239,6 +244,15 @@ impl Directory {
     pub fn rename(&self, from: impl AsRef<Path>, to: impl AsRef<Path>) -> Result<()> {
         let renamed = sys::rename(self.fd(), from.as_ref(), to.as_ref());
         self.child_named("create", to.as_ref(), renamed)
+    }
+
+    /// Renames a file away and back. After a failed sync, only a new change makes the next one
+    /// write the name.
+    #[track_caller]
+    pub fn rewrite_name(&self, name: &str) -> Result<()> {
+        let away = format!("{TEMPORARY_PREFIX}{name}");
+        let renamed = sys::rewrite_name(self.fd(), name.as_ref(), away.as_ref());
+        self.child_named("rename", name.as_ref(), renamed)
     }
 
     pub fn exchange(&self, one: &Path, other: &Path) -> Result<()> {

@@ -55,6 +55,12 @@ impl StoreFile {
         self.named("write", sys::write(&self.file, offset, bytes))
     }
 
+    /// Writes bytes that the cache may have already, since the disk may not.
+    #[track_caller]
+    pub fn rewrite(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.named("write", sys::rewrite(&self.file, offset, bytes))
+    }
+
     pub fn allocate(&self, length: u64) -> Result<()> {
         sys::allocate(&self.file, length)
             .map_err(|cause| Error::io(&format!("reserve {length} bytes for"), &self.path, cause))

@@ -45,6 +45,8 @@ impl Mapping {
     /// the disk never got them. No one else may be writing to them.
     #[track_caller]
     pub fn mark_dirty(&self, range: Range<usize>) {
+        #[cfg(test)]
+        crate::simulator::seam::marked_dirty(self.writable_file(), range.clone());
         for offset in range.step_by(PAGE_BYTES as usize) {
             let word = self.word(offset);
             // SAFETY: the pointer is to a live, aligned word, and the store is of the value that
@@ -55,8 +57,11 @@ impl Mapping {
 
     #[track_caller]
     pub fn flush(&self, range: Range<usize>) -> io::Result<()> {
-        let file = self.file.as_ref().expect("only writable maps are flushed");
-        sys::flush(&self.map, file, range)
+        sys::flush(&self.map, self.writable_file(), range)
+    }
+
+    fn writable_file(&self) -> &File {
+        self.file.as_ref().expect("only writable maps are written")
     }
 
     pub fn read_ahead(&self, range: Range<usize>) {

@@ -16,6 +16,21 @@ use rustix::process::{Resource, getrlimit};
 
 pub use rustix::fs::CWD;
 
+/// In test builds, shows a call to the crash simulator, which may fail it. Given a second argument,
+/// the simulator may also stand in for the call, and that is returned.
+macro_rules! intercept {
+    ($call:ident $(($($argument:expr),*))?) => {
+        #[cfg(test)]
+        crate::simulator::seam::intercept(crate::simulator::seam::Call::$call $(($($argument),*))?)?;
+    };
+    ($call:ident $(($($argument:expr),*))?, $done:expr) => {
+        #[cfg(test)]
+        if crate::simulator::seam::intercept(crate::simulator::seam::Call::$call $(($($argument),*))?)? {
+            return $done;
+        }
+    };
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Open {
     Directory,
@@ -28,6 +43,7 @@ pub enum Open {
 }
 
 pub fn open(directory: BorrowedFd, name: &Path, how: Open) -> io::Result<File> {
+    intercept!(open(matches!(how, Open::Create(_))));
     let (flags, mode) = match how {
         Open::Directory => (OFlags::RDONLY | OFlags::DIRECTORY, 0),
         Open::Subdirectory => (OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW, 0),
@@ -42,22 +58,35 @@ pub fn open(directory: BorrowedFd, name: &Path, how: Open) -> io::Result<File> {
 }
 
 pub fn make_directory(parent: BorrowedFd, name: &Path, mode: u32) -> io::Result<()> {
+    intercept!(Create);
     Ok(fs::mkdirat(parent, name, Mode::from_raw_mode(mode as _))?)
 }
 
 pub fn remove_directory(parent: BorrowedFd, name: &Path) -> io::Result<()> {
+    intercept!(Remove);
     Ok(fs::unlinkat(parent, name, AtFlags::REMOVEDIR)?)
 }
 
 pub fn remove_file(directory: BorrowedFd, name: &Path) -> io::Result<()> {
+    intercept!(Remove);
     Ok(fs::unlinkat(directory, name, AtFlags::empty())?)
 }
 
 pub fn rename(directory: BorrowedFd, from: &Path, to: &Path) -> io::Result<()> {
+    intercept!(Rename(to));
     Ok(fs::renameat(directory, from, directory, to)?)
 }
 
+/// Makes the next sync write a name. After a failed sync, it may count as written.
+#[track_caller]
+pub fn rewrite_name(directory: BorrowedFd, name: &Path, away: &Path) -> io::Result<()> {
+    intercept!(Rewrite, Ok(()));
+    rename(directory, name, away)?;
+    rename(directory, away, name)
+}
+
 pub fn exchange(directory: BorrowedFd, one: &Path, other: &Path) -> io::Result<()> {
+    intercept!(Rename(other));
     Ok(fs::renameat_with(
         directory,
         one,
@@ -68,6 +97,7 @@ pub fn exchange(directory: BorrowedFd, one: &Path, other: &Path) -> io::Result<(
 }
 
 pub fn list(directory: BorrowedFd) -> io::Result<Vec<OsString>> {
+    intercept!(List);
     let mut names = Vec::new();
     for entry in fs::Dir::read_from(directory)? {
         let entry = entry?;
@@ -80,11 +110,13 @@ pub fn list(directory: BorrowedFd) -> io::Result<Vec<OsString>> {
 }
 
 pub fn metadata(file: &File) -> io::Result<Metadata> {
+    intercept!(Examine);
     file.metadata()
 }
 
 /// Whether `name` leads to `file`.
 pub fn names(directory: BorrowedFd, name: &Path, file: &File) -> io::Result<bool> {
+    intercept!(Examine);
     let own = fs::fstat(file)?;
     match fs::statat(directory, name, AtFlags::empty()) {
         Ok(named) => Ok((named.st_dev, named.st_ino) == (own.st_dev, own.st_ino)),
@@ -94,6 +126,7 @@ pub fn names(directory: BorrowedFd, name: &Path, file: &File) -> io::Result<bool
 }
 
 pub fn set_access(file: &File, mode: u32, user: u32, group: u32) -> io::Result<()> {
+    intercept!(SetAccess);
     // Only root can give a file away, and only a member can give it to a group.
     let _ = std::os::unix::fs::fchown(file, Some(user), Some(group))
         .or_else(|_| std::os::unix::fs::fchown(file, None, Some(group)));
@@ -101,15 +134,25 @@ pub fn set_access(file: &File, mode: u32, user: u32, group: u32) -> io::Result<(
 }
 
 pub fn read(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    intercept!(Read);
     file.read_exact_at(buffer, offset)
 }
 
 pub fn write(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    intercept!(Write(file, offset, bytes));
     within_size_limit(offset + bytes.len() as u64)?;
     file.write_all_at(bytes, offset)
 }
 
+/// Writes bytes that the cache may have already, since the disk may not.
+#[track_caller]
+pub fn rewrite(file: &File, offset: u64, bytes: &[u8]) -> io::Result<()> {
+    intercept!(Rewrite, Ok(()));
+    write(file, offset, bytes)
+}
+
 pub fn truncate(file: &File, length: u64) -> io::Result<()> {
+    intercept!(Resize);
     file.set_len(length)
 }
 
@@ -124,6 +167,7 @@ fn within_size_limit(length: u64) -> io::Result<()> {
 /// Gives the first `length` bytes blocks of their own, since a store through a map into a hole or
 /// a shared block raises SIGBUS on a full disk.
 pub fn allocate(file: &File, length: u64) -> io::Result<()> {
+    intercept!(Resize);
     let before = file.metadata()?;
     if before.len() < length {
         within_size_limit(length)?;
@@ -142,6 +186,7 @@ pub fn allocate(file: &File, length: u64) -> io::Result<()> {
 /// Makes a file's bytes, or a directory's entries, durable.
 #[track_caller]
 pub fn sync(file: &File) -> io::Result<()> {
+    intercept!(Sync(file), Ok(()));
     file.sync_all()
 }
 
@@ -160,6 +205,7 @@ pub fn sync_parent(directory: &File) -> io::Result<()> {
 }
 
 pub fn map(file: &File, length: usize, writable: bool) -> io::Result<MmapRaw> {
+    intercept!(Map);
     let mut options = MmapOptions::new();
     options.len(length);
     let map = match writable {
@@ -174,6 +220,7 @@ pub fn map(file: &File, length: usize, writable: bool) -> io::Result<MmapRaw> {
 /// Makes a range of a writable map durable.
 #[track_caller]
 pub fn flush(map: &MmapRaw, file: &File, range: Range<usize>) -> io::Result<()> {
+    intercept!(Flush(file, range.clone()), Ok(()));
     map.flush_range(range.start, range.len())?;
     if cfg!(target_os = "macos") {
         // There, msync stops at the drive's cache.
@@ -189,6 +236,7 @@ pub fn read_ahead(map: &MmapRaw, range: Range<usize>) {
 
 /// Takes the lock, unless another descriptor has it.
 pub fn try_lock(directory: &File) -> io::Result<bool> {
+    intercept!(Lock);
     match fs::flock(directory, FlockOperation::NonBlockingLockExclusive) {
         Err(Errno::WOULDBLOCK) => Ok(false),
         result => Ok(result.map(|()| true)?),
@@ -211,7 +259,12 @@ pub fn at_fork(
     }
 }
 
-pub use platform::{drop_cache, is_on_network};
+pub fn is_on_network(directory: &File) -> io::Result<bool> {
+    intercept!(Examine);
+    platform::is_on_network(directory)
+}
+
+pub use platform::drop_cache;
 
 #[cfg(target_os = "linux")]
 mod platform {

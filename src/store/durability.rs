@@ -37,6 +37,7 @@ impl Writer {
     }
 
     /// Takes a settled tail out of the open state.
+    #[track_caller]
     pub(super) fn finish_tail(&self, state: State) -> Result<()> {
         let file = &self.chain.tail().file;
         file.store_status(Status {

@@ -6,7 +6,6 @@ use super::sub_filter::{Role, SubFilter};
 use super::writer::{Upkeep, Writer};
 use crate::disk::filter_file::FilterFile;
 use crate::disk::header::{Header, State};
-use crate::disk::names::TEMPORARY_PREFIX;
 use crate::filter::schedule::Usage;
 use crate::{Error, Result};
 
@@ -85,11 +84,7 @@ impl Writer {
         if !file.is_unused() {
             return Err(file.damaged("it has been used, but the file before it is not sealed"));
         }
-        // If a sync of the directory failed, only a new change makes the next one write the name.
-        let name = file.header.name();
-        let away = format!("{TEMPORARY_PREFIX}{name}");
-        self.chain.directory.rename(&name, &away)?;
-        self.or_poison(self.chain.directory.rename(&away, &name))?;
+        self.chain.directory.rewrite_name(&file.header.name())?;
         SubFilter::new(file, Role::Write)
     }
 }

@@ -17,7 +17,7 @@ pub fn recover(chain: &Chain, tail: &FilterFile, bookmark: &BookmarkFile) -> Res
     if let Some(previous) = tail.header.index.checked_sub(1) {
         let sealed = &chain.get(previous).file;
         let file = chain.directory.require(&sealed.header.name(), true)?;
-        file.write(STATE_OFFSET as u64, &sealed.state_word().to_le_bytes())?;
+        file.rewrite(STATE_OFFSET as u64, &sealed.state_word().to_le_bytes())?;
         file.sync()?;
     }
 
@@ -40,7 +40,7 @@ pub fn recover(chain: &Chain, tail: &FilterFile, bookmark: &BookmarkFile) -> Res
         tail.store_entry(page, entry);
     }
     tail.mark_head_dirty();
-    bookmark.rewrite()?;
+    bookmark.recover()?;
     fill.keys(tail)
 }
 
