@@ -1,0 +1,48 @@
+//! The Rust peers that are used just as they come.
+
+use fastbloom::BloomFilter;
+use growable_bloom_filter::GrowableBloom;
+
+use super::{Contender, each, peer_hash};
+use crate::workload::{ERROR_RATE, Key};
+
+pub fn growable(_: usize) -> Box<dyn Contender> {
+    Box::new(GrowableBloom::new(ERROR_RATE, 1_000_000))
+}
+
+/// It has no choice of hasher. A `u128` spares it the length that a byte array would add.
+impl Contender for GrowableBloom {
+    fn insert(&mut self, keys: &[Key], new: &mut [bool]) {
+        each(keys, new, |key| {
+            GrowableBloom::insert(self, u128::from_le_bytes(*key))
+        });
+    }
+
+    fn contains(&self, keys: &[Key], present: &mut [bool]) {
+        each(keys, present, |key| {
+            GrowableBloom::contains(self, u128::from_le_bytes(*key))
+        });
+    }
+
+    fn bytes(&self) -> u64 {
+        postcard::to_allocvec(self).unwrap().len() as u64
+    }
+}
+
+pub fn fastbloom(keys: usize) -> Box<dyn Contender> {
+    Box::new(BloomFilter::with_false_pos(ERROR_RATE).expected_items(keys))
+}
+
+impl Contender for BloomFilter {
+    fn insert(&mut self, keys: &[Key], answers: &mut [bool]) {
+        each(keys, answers, |key| self.insert_hash(peer_hash(key)));
+    }
+
+    fn contains(&self, keys: &[Key], present: &mut [bool]) {
+        each(keys, present, |key| self.contains_hash(peer_hash(key)));
+    }
+
+    fn bytes(&self) -> u64 {
+        self.num_bits() as u64 / 8
+    }
+}

@@ -1,0 +1,76 @@
+//! everbloom's benchmark. It prints Markdown tables.
+
+mod chart;
+mod contenders;
+mod disk;
+mod measure;
+mod peers;
+mod shapes;
+mod sharing;
+mod system;
+mod upkeep;
+mod workload;
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Suite {
+    /// Beside the other filters
+    Peers,
+    /// Other sizes, rates, keys, batches and kernels
+    Shapes,
+    /// Several threads and processes
+    Sharing,
+    /// Opening, closing, recovering, verifying, repairing and shipping
+    Upkeep,
+    /// Bytes written for each sync
+    Writes,
+    /// Lookups from an empty page cache
+    Cold,
+}
+
+#[derive(Parser)]
+struct Settings {
+    /// What to run [default: all of it]
+    suites: Vec<Suite>,
+    /// The size of the main store. The largest has ten times as many
+    #[arg(long, default_value_t = 100_000_000)]
+    keys: u64,
+    /// How often to repeat the slow measurements
+    #[arg(long, default_value_t = 3, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    rounds: usize,
+    /// Run only the contenders and cases whose names contain one of these
+    #[arg(long)]
+    only: Vec<String>,
+    /// Draw the comparison with the peers into this SVG file
+    #[arg(long)]
+    chart: Option<PathBuf>,
+}
+
+impl Settings {
+    fn includes(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|part| name.contains(part))
+    }
+}
+
+fn main() {
+    let settings = Settings::parse();
+    let suites = if settings.suites.is_empty() {
+        Suite::value_variants()
+    } else {
+        &settings.suites
+    };
+    println!("{}", system::describe());
+    for suite in suites {
+        match suite {
+            Suite::Peers => peers::run(&settings),
+            Suite::Shapes => shapes::run(&settings),
+            Suite::Sharing => sharing::run(&settings),
+            Suite::Upkeep => upkeep::run(&settings),
+            Suite::Writes => disk::writes(&settings),
+            Suite::Cold => disk::cold(&settings),
+        }
+    }
+}
