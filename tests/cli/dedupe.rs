@@ -109,3 +109,17 @@ fn the_summary_estimates_the_dropped_lines() {
     let dropped = 400_000.0 - sandbox.info("loose")["keys"].as_f64().unwrap();
     assert!((estimate / dropped - 1.0).abs() < 0.1, "{dropped}: {loose}");
 }
+
+#[test]
+fn a_failed_write_leaves_no_half_line_in_the_file() {
+    let sandbox = Sandbox::with_store(0);
+    let long = "x".repeat(4 << 20) + "\n";
+    sandbox.write("keys", &long);
+    sandbox.write("out", "earlier\n");
+    sandbox.fails(
+        "ulimit -f 2048; everbloom dedupe s keys >>out",
+        &["too large"],
+    );
+    sandbox.ok("everbloom dedupe s keys >>out");
+    assert!(sandbox.read("out") == format!("earlier\n{long}"));
+}

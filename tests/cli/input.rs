@@ -191,3 +191,14 @@ fn compressed_fifos_stream() {
     );
     assert!(dedupe.finish().success());
 }
+
+#[test]
+fn lines_that_end_with_cr_alone_are_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("list", "a\rb\r");
+    assert_eq!(
+        sandbox.fails(&format!("{DEDUPE} list"), &["\"list\"", "CR alone"]),
+        ""
+    );
+    assert_eq!(printed("one", b"a\r", "", &["a"]), b"a\r\n");
+}

@@ -162,9 +162,13 @@ impl Running {
         }
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     /// Sends `signal`, and expects the command to die of it.
     pub fn stop(&mut self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.signal(signal);
         assert_eq!(self.wait().signal(), Some(signal.as_raw()));
     }
 

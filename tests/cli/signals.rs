@@ -22,6 +22,20 @@ fn while_reading_the_store_is_closed_without_the_bookmark() {
 }
 
 #[test]
+fn input_that_ends_just_after_the_signal_is_not_a_success() {
+    let sandbox = Sandbox::with_store(0);
+    let before = sandbox.info("s")["id"].clone();
+    for command in ["add s", "build s --replace --error-rate 1%"] {
+        let mut running = sandbox.start(&format!("everbloom {command} --bookmark done"));
+        running.send("a\n".repeat(200_000));
+        running.signal(Signal::INT);
+        assert!(!running.finish().success());
+        let info = sandbox.info("s");
+        assert!(info["id"] == before && info["bookmark"] == "");
+    }
+}
+
+#[test]
 fn while_opening_a_fifo() {
     let sandbox = Sandbox::with_store(0);
     sandbox.ok("mkfifo silent.gz; echo a >keys");

@@ -104,10 +104,22 @@ pub struct Access {
     pub single_host: bool,
 }
 
-impl Access {
-    pub fn options(&self, parameters: &Parameters) -> Options {
-        let options = parameters.options();
-        options.wait(self.wait).single_host(self.single_host)
+/// How to open or make a store for writing.
+#[derive(Args)]
+pub struct Opening {
+    #[command(flatten)]
+    pub parameters: Parameters,
+
+    #[command(flatten)]
+    access: Access,
+}
+
+impl Opening {
+    pub fn options(&self) -> Options {
+        let options = self.parameters.options();
+        options
+            .wait(self.access.wait)
+            .single_host(self.access.single_host)
     }
 }
 

@@ -1,6 +1,7 @@
 //! How a failed run ends.
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anstyle::AnsiColor;
@@ -8,9 +9,10 @@ use everbloom::ErrorKind;
 
 use crate::signals::Stopped;
 
-/// What to do about a store that has no room for another key.
-pub const WHEN_FULL: &str = "raise or remove the size cap with --max-size; \
-    a store made with --no-growth has to be made again with a larger --capacity";
+/// The store at this path has no room for the next line.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is full")]
+pub struct Full(pub PathBuf);
 
 /// Prints `error` with what to do next, and gives the exit status.
 pub fn report(error: &anyhow::Error) -> ExitCode {
@@ -20,8 +22,7 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
     let red = AnsiColor::Red.on_default().bold();
     let cyan = AnsiColor::Cyan.on_default().bold();
     let mut message = format!("{red}error:{red:#} {error:#}\n");
-    let cause = error.downcast_ref::<everbloom::Error>();
-    if let Some(hint) = cause.and_then(|cause| hint(cause.kind())) {
+    if let Some(hint) = hint(error) {
         message += &format!("{cyan}hint:{cyan:#} {hint}\n");
     }
     // There is nowhere left to report a failure of standard error.
@@ -30,21 +31,25 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
 }
 
 /// The library knows nothing of flags, so they are named here.
-fn hint(kind: ErrorKind) -> Option<&'static str> {
+fn hint(error: &anyhow::Error) -> Option<&'static str> {
+    let (kind, os_error) = match error.downcast_ref::<everbloom::Error>() {
+        Some(error) => (error.kind(), error.os_error()),
+        None => error.is::<Full>().then_some((ErrorKind::Full, None))?,
+    };
     Some(match kind {
+        ErrorKind::NotFound if os_error.is_some() => "check that the directory above it exists",
         ErrorKind::NotFound => {
-            "check the path; `create`, `add` and `dedupe` make a store when given --error-rate"
+            "check the path; `add` and `dedupe` make a store if given --error-rate"
         }
         ErrorKind::AlreadyExists => {
-            "choose another path; `build` and `snapshot` can swap a store with --replace"
+            "`build` and `snapshot` can swap an existing store with --replace"
         }
         ErrorKind::NotAStore => "check the path: STORE is a directory, and comes before any FILE",
         ErrorKind::Damaged => {
             "`everbloom verify` lists the damage, and `everbloom repair` mends it"
         }
-
         ErrorKind::Locked => "give --wait, such as --wait 30s, to wait for the other writer",
-        ErrorKind::Full => WHEN_FULL,
+        ErrorKind::Full => "give a larger --max-size, or make a new store with a larger --capacity",
         ErrorKind::NoSpace => "make room and run the command again",
         ErrorKind::PermissionDenied => "check the owner and mode, and how the disk is mounted",
         ErrorKind::Poisoned | ErrorKind::Replaced => "run the command again",

@@ -1,7 +1,7 @@
 //! Standard output.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
 use std::time::Duration;
@@ -71,6 +71,7 @@ impl Lines {
         match &self.pump {
             _ if self.buffer.is_empty() => Ok(()),
             Some(pump) => pump.write(&mut self.buffer),
+            None if self.is_regular => write_or_retract(&self.file, &self.buffer).map_err(explain),
             None => self.file.write_all(&self.buffer).map_err(explain),
         }
     }
@@ -82,6 +83,25 @@ impl Lines {
         }
         Ok(())
     }
+}
+
+/// If the disk fills up, takes back what was written: the next run would append to half a line.
+fn write_or_retract(mut file: &File, bytes: &[u8]) -> io::Result<()> {
+    let old_length = file.metadata()?.len();
+    let written = file.write(bytes)?;
+    let outcome = file.write_all(&bytes[written..]);
+    // Only if the file gained exactly these bytes, and so nothing of another program's.
+    let only_ours = Some(old_length + written as u64);
+    if outcome.is_err()
+        && file.stream_position().ok() == only_ours
+        && file.metadata().ok().map(|now| now.len()) == only_ours
+    {
+        // The failed write is what has to be reported.
+        let _ = file
+            .set_len(old_length)
+            .and_then(|()| file.seek(SeekFrom::End(0)));
+    }
+    outcome
 }
 
 /// Writes on a thread of its own, so that a signal can end the wait for a stalled consumer.

@@ -31,7 +31,9 @@ impl Progress {
             (Unit::Bytes, Some(_)) => {
                 "{prefix} {bar:20.cyan} {bytes} of {total_bytes}, {bytes_per_sec}, {eta} left"
             }
-            (Unit::Keys, _) => "{prefix} {bar:20.cyan} {percent}%, {per_sec:0} keys, {eta} left",
+            (Unit::Keys, _) => {
+                "{prefix} {bar:20.cyan} {percent}% of the keys, {per_sec:0}, {eta} left"
+            }
         };
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());

@@ -1,20 +1,24 @@
 //! Turns SIGINT and SIGTERM into an error, so that a run ends by its usual path.
 
 use std::panic::{self, AssertUnwindSafe};
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, OnceLock};
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded, never};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::flag;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 /// `timeout` and shells signal a process and also its group, which is one request and not two.
 const ECHO: Duration = Duration::from_secs(1);
 
-static CAUGHT: OnceLock<Stopped> = OnceLock::new();
+/// The signal, or zero. The handler itself sets it: Ctrl-C also kills whatever feeds the input, and
+/// the end of input that follows must not be seen first and pass for success.
+static CAUGHT: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 static ALARM: OnceLock<Receiver<()>> = OnceLock::new();
 
 /// The run was cut short by this signal.
@@ -32,14 +36,17 @@ impl Stopped {
 
 /// From now on the first signal only makes [`check`] fail. A later one ends the process at once.
 pub fn catch() -> Result<()> {
-    let mut signals = Signals::new([SIGINT, SIGTERM]).context("cannot catch signals")?;
+    let register = |signal| flag::register_usize(signal, Arc::clone(&CAUGHT), signal as usize);
+    let mut signals = register(SIGINT)
+        .and_then(|_| register(SIGTERM))
+        .and_then(|_| Signals::new([SIGINT, SIGTERM]))
+        .context("cannot catch signals")?;
+    // A signal that came between those calls rings no alarm.
+    check()?;
     let (ring, alarm) = bounded(0);
     ALARM.get_or_init(|| alarm);
     thread::spawn(move || {
-        let Some(first) = signals.forever().next() else {
-            return;
-        };
-        CAUGHT.get_or_init(|| Stopped(first));
+        signals.forever().next();
         drop(ring);
         thread::sleep(ECHO);
         signals.pending().for_each(drop);
@@ -52,14 +59,17 @@ pub fn catch() -> Result<()> {
 
 /// Makes a write past the file-size limit fail, where it would kill the process.
 pub fn survive_file_size_limit() -> Result<()> {
-    let ignored = Arc::<std::sync::atomic::AtomicBool>::default();
-    signal_hook::flag::register(SIGXFSZ, ignored).context("cannot catch signals")?;
+    let ignored = Arc::<AtomicBool>::default();
+    flag::register(SIGXFSZ, ignored).context("cannot catch signals")?;
     Ok(())
 }
 
 /// Fails once a signal has been caught.
 pub fn check() -> Result<(), Stopped> {
-    CAUGHT.get().map_or(Ok(()), |&stopped| Err(stopped))
+    match CAUGHT.load(Ordering::SeqCst) {
+        0 => Ok(()),
+        signal => Err(Stopped(signal as i32)),
+    }
 }
 
 /// A channel that becomes ready, for good, when a signal is caught.

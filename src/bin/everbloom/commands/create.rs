@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::Writer;
 
-use crate::arguments::{Access, Parameters, required};
+use crate::arguments::{Opening, required};
 use crate::progress::Summary;
 use crate::text;
 
@@ -22,14 +22,12 @@ pub struct Create {
     #[command(flatten)]
     summary: Summary,
     #[command(flatten)]
-    parameters: Parameters,
-    #[command(flatten)]
-    access: Access,
+    opening: Opening,
 }
 
 impl Create {
     pub fn run(self) -> Result<()> {
-        let writer = Writer::create(&self.store, &self.access.options(&self.parameters))?;
+        let writer = Writer::create(&self.store, &self.opening.options())?;
         let stats = writer.stats()?;
         writer.close()?;
         self.summary.print(&format!(

@@ -5,7 +5,7 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::{Args, CommandFactory};
+use clap::{Args, Command, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
@@ -31,8 +31,14 @@ impl Generate {
         clap_mangen::generate_to(Cli::command(), pages)?;
         let completions = self.directory.join("completions");
         fs::create_dir_all(&completions)?;
+        // The generators would offer hidden subcommands too.
+        let all = Cli::command();
+        let shown = all.get_subcommands().filter(|sub| !sub.is_hide_set());
+        let mut command = Command::new("everbloom")
+            .version(env!("CARGO_PKG_VERSION"))
+            .subcommands(shown);
         for shell in [Shell::Bash, Shell::Zsh, Shell::Fish] {
-            clap_complete::generate_to(shell, &mut Cli::command(), "everbloom", &completions)?;
+            clap_complete::generate_to(shell, &mut command, "everbloom", &completions)?;
         }
         Ok(())
     }

@@ -49,6 +49,15 @@ impl Format {
         Ok(())
     }
 
+    /// A list saved with CR line ends would otherwise pass for one long key.
+    fn check_only_line(self, line: &[u8]) -> Result<()> {
+        ensure!(
+            !(self.is_text() && line.trim_ascii_end().contains(&b'\r')),
+            r"its lines end with CR alone; convert them with tr '\r' '\n'"
+        );
+        Ok(())
+    }
+
     fn column(self, line: &[u8], field: NonZeroUsize) -> Result<Range<usize>> {
         let end_from = |start| memchr(self.delimiter, &line[start..]).map(|at| start + at);
         let mut start = 0;
@@ -109,6 +118,9 @@ impl<'a> Splitter<'a> {
                 Err(error) if error.kind() == ErrorKind::Interrupted => continue,
                 Err(error) => return Err(error.into()),
             };
+            if at_end && number == 1 {
+                self.format.check_only_line(&batch.buffer[..unfinished])?;
+            }
             let fresh = unfinished..unfinished + read;
             let rest = self.scan(&mut batch, fresh, &mut number);
             let rest = rest.with_context(|| format!("line {number}"));

@@ -10,7 +10,7 @@ use clap::Args;
 use everbloom::{Error, Keys, Stats, Writer};
 
 use super::room_in_tail;
-use crate::arguments::{Access, Bookmark, Parameters};
+use crate::arguments::{Bookmark, Opening};
 use crate::input::{self, Batch, Echo, Round, Selection, Sources};
 use crate::progress::Summary;
 use crate::syncing::Feed;
@@ -46,9 +46,7 @@ pub struct Dedupe {
     #[command(flatten)]
     summary: Summary,
     #[command(flatten)]
-    parameters: Parameters,
-    #[command(flatten)]
-    access: Access,
+    opening: Opening,
 }
 
 impl Dedupe {
@@ -56,11 +54,11 @@ impl Dedupe {
         let sources = self.input.find(Echo::Lines)?;
         let (tally, ending) = if self.dry_run {
             signals::catch()?;
-            let rehearsal = Rehearsal::new(&self.store, &self.parameters)?;
+            let rehearsal = Rehearsal::new(&self.store, &self.opening.parameters)?;
             let tally = filter(sources, &rehearsal, &self.store)?;
             (tally, "nothing was stored".to_owned())
         } else {
-            let options = self.access.options(&self.parameters);
+            let options = self.opening.options();
             let writer = Writer::open_or_create(&self.store, &options)?;
             let work = |feed: &Feed| filter(sources, feed, &self.store);
             let (tally, stats) = Feed::new(writer).run(self.bookmark.bytes(), work)?;
@@ -101,7 +99,12 @@ impl Outlook {
         Self {
             room,
             error_rate: stats.current_error_rate,
-            good_for: room.min(stats.keys / 128),
+            good_for: room.min(
+                stats
+                    .sub_filters
+                    .last()
+                    .map_or(0, |tail| tail.capacity / 64),
+            ),
         }
     }
 }
@@ -153,11 +156,7 @@ fn filter(sources: Sources, memory: &impl Memory, store: &Path) -> Result<Tally>
         }
         // A line that the store could not take would be printed again by every later run.
         while !new.is_empty() {
-            ensure!(
-                outlook.room > 0,
-                "{store:?} is full: {}",
-                failure::WHEN_FULL
-            );
+            ensure!(outlook.room > 0, failure::Full(store.into()));
             let rest = new.split_off(new.len().min(outlook.room as usize));
             output.write(&new)?;
             output.sync()?;
