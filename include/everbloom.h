@@ -207,7 +207,7 @@ typedef struct {
   uint32_t single_host;
   /**
    * Not 0: keep to one sub-filter, which is smaller and faster. A new key past `capacity` then
-   * gives EVERBLOOM_FULL.
+   * gives EVERBLOOM_FULL. It does not go with `growth` or `tightening`.
    */
   uint32_t no_growth;
   /**

@@ -194,7 +194,7 @@ using owned = std::unique_ptr<T, deleter<Free>>;
 /// Calls a C function, supplying its last argument.
 template <class Function, class... Arguments>
 void call(Function function, Arguments... arguments) {
-    everbloom_error *failure = nullptr;
+    everbloom_error *failure; // Set on failure. A needless store would slow single lookups.
     if (function(arguments..., &failure) != EVERBLOOM_OK) {
         fail(failure);
     }
@@ -203,7 +203,7 @@ void call(Function function, Arguments... arguments) {
 /// Calls a C function whose last two arguments are an output and the error.
 template <class Output, class Function, class... Arguments>
 Output get(Function function, Arguments... arguments) {
-    Output output{};
+    Output output;
     call(function, arguments..., &output);
     return output;
 }

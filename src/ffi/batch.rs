@@ -17,21 +17,13 @@ pub struct everbloom_key {
     pub length: usize,
 }
 
-/// A checked batch in either layout. One type serves both, so that the store's batch code is
-/// compiled once; the branch on the layout always goes the same way.
-pub(super) struct Batch<'a>(Layout<'a>);
+/// Keys that are each empty or point to their bytes.
+pub(super) struct Pointers<'a>(&'a [everbloom_key]);
 
-enum Layout<'a> {
-    /// Each key is empty or points to its bytes.
-    Pointers(&'a [everbloom_key]),
-    /// There is at least one offset, and none decreases or passes the end of `bytes`.
-    Packed { bytes: &'a [u8], offsets: &'a [u64] },
-}
-
-impl Batch<'_> {
+impl Pointers<'_> {
     /// # Safety
     /// `keys` is null or points to `count` keys, each of which is null or points to its bytes.
-    pub(super) unsafe fn pointers(keys: *const everbloom_key, count: usize) -> Result<Self> {
+    pub(super) unsafe fn new(keys: *const everbloom_key, count: usize) -> Result<Self> {
         // SAFETY: the caller's promise.
         let keys = unsafe { array(keys, count, "keys") }?;
         // A null pointer or a huge length sets the top bit. Unlike comparisons, this vectorises.
@@ -44,26 +36,51 @@ impl Batch<'_> {
                     .map_err(|error| Error::invalid(format!("keys[{index}]: {error}")))?;
             }
         }
-        Ok(Self(Layout::Pointers(keys)))
+        Ok(Self(keys))
+    }
+}
+
+impl Keys for Pointers<'_> {
+    #[inline]
+    fn len(&self) -> usize {
+        self.0.len()
     }
 
+    #[inline]
+    fn key(&self, index: usize) -> &[u8] {
+        let everbloom_key { data, length } = self.0[index];
+        if length == 0 {
+            return &[];
+        }
+        // SAFETY: `new` checked that a key which is not empty is not null.
+        unsafe { slice::from_raw_parts(data.cast(), length) }
+    }
+}
+
+/// Keys between offsets, of which there is at least one, and none decreases or leaves `bytes`.
+pub(super) struct Packed<'a> {
+    bytes: &'a [u8],
+    offsets: &'a [u64],
+}
+
+impl Packed<'_> {
     /// # Safety
     /// `bytes` is null or points to `bytes_length` bytes, and `offsets` to `count + 1` offsets.
-    pub(super) unsafe fn packed(
+    pub(super) unsafe fn new(
         bytes: *const c_void,
         bytes_length: usize,
         offsets: *const u64,
         count: usize,
     ) -> Result<Self> {
-        if count == 0 {
-            return Ok(Self(Layout::Pointers(&[])));
-        }
         // SAFETY: the caller's promise.
         let bytes = unsafe { pointer::bytes(bytes, bytes_length, "bytes") }?;
-        // SAFETY: the caller's promise. A count that saturates is refused as too long.
-        let offsets = unsafe { array(offsets, count.saturating_add(1), "offsets") }?;
+        let offsets = match count {
+            0 => &[0],
+            // SAFETY: the caller's promise. A count that saturates is refused as too long.
+            _ => unsafe { array(offsets, count.saturating_add(1), "offsets") }?,
+        };
         check_offsets(offsets, bytes.len() as u64)?;
-        Ok(Self(Layout::Packed { bytes, offsets }))
+        Ok(Self { bytes, offsets })
     }
 }
 
@@ -86,30 +103,19 @@ fn check_offsets(offsets: &[u64], end: u64) -> Result<()> {
     ))
 }
 
-impl Keys for Batch<'_> {
+impl Keys for Packed<'_> {
     #[inline]
     fn len(&self) -> usize {
-        match self.0 {
-            Layout::Pointers(keys) => keys.len(),
-            Layout::Packed { offsets, .. } => offsets.len() - 1,
-        }
+        self.offsets.len() - 1
     }
 
     #[inline]
     fn key(&self, index: usize) -> &[u8] {
-        match self.0 {
-            Layout::Pointers(keys) => match keys[index] {
-                everbloom_key { length: 0, .. } => &[],
-                // SAFETY: `pointers` checked that a key which is not empty is not null.
-                everbloom_key { data, length } => unsafe {
-                    slice::from_raw_parts(data.cast(), length)
-                },
-            },
-            Layout::Packed { bytes, offsets } => {
-                let range = offsets[index] as usize..offsets[index + 1] as usize;
-                // SAFETY: `packed` checked that the offsets are in order and within `bytes`.
-                unsafe { bytes.get_unchecked(range) }
-            }
+        assert!(index < self.len());
+        // SAFETY: each key has two offsets, which `new` found in order and within `bytes`.
+        unsafe {
+            let offset = |index: usize| *self.offsets.get_unchecked(index) as usize;
+            self.bytes.get_unchecked(offset(index)..offset(index + 1))
         }
     }
 }
@@ -121,7 +127,7 @@ pub(super) const NOT_NEW: bool = false;
 /// Notes how many of a batch's keys a call dealt with.
 pub(super) fn note_applied(
     outcome: Result<(), BatchError>,
-    keys: &Batch,
+    keys: &impl Keys,
     applied: &mut usize,
 ) -> Result<()> {
     *applied = outcome
@@ -134,11 +140,11 @@ pub(super) fn note_applied(
 ///
 /// # Safety
 /// `answers` is null or points to `count` writable bytes that nothing else uses during the call.
-pub(super) unsafe fn answer<'a, H>(
-    call: impl FnOnce(H, &Batch<'a>, &mut [bool]) -> Result<(), BatchError>,
+pub(super) unsafe fn answer<H, K: Keys>(
+    call: impl FnOnce(H, &K, &mut [bool]) -> Result<(), BatchError>,
     unanswered: bool,
     handle: Result<H>,
-    keys: Result<Batch<'a>>,
+    keys: Result<K>,
     count: usize,
     answers: *mut u8,
     applied: Out<usize>,

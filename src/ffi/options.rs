@@ -42,7 +42,7 @@ pub struct everbloom_options {
     /// Not 0: only this machine uses the store, so it may be on NFS or SMB.
     pub single_host: u32,
     /// Not 0: keep to one sub-filter, which is smaller and faster. A new key past `capacity` then
-    /// gives EVERBLOOM_FULL.
+    /// gives EVERBLOOM_FULL. It does not go with `growth` or `tightening`.
     pub no_growth: u32,
     /// How often, at most, an absent key may be reported as present: 1e-15 to 0.5. A new store needs
     /// it, as there is no default.

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-use super::batch::{Batch, NOT_NEW, PRESENT, answer, everbloom_key};
+use super::batch::{NOT_NEW, PRESENT, Packed, Pointers, answer, everbloom_key};
 use super::error::{discard, everbloom_error, guard};
 use super::pointer::{self, copy_bookmark, preset, required};
 use super::stats::{everbloom_stats, export_stats};
@@ -75,7 +75,7 @@ pub unsafe extern "C" fn everbloom_reader_contains_batch(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::pointers(keys, count);
+        let keys = Pointers::new(keys, count);
         answer(
             Reader::contains_batch,
             PRESENT,
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn everbloom_reader_contains_packed(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::packed(bytes, bytes_length, offsets, count);
+        let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
             Reader::contains_batch,
             PRESENT,
@@ -129,7 +129,7 @@ pub unsafe extern "C" fn everbloom_reader_preview_batch(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::pointers(keys, count);
+        let keys = Pointers::new(keys, count);
         answer(
             Reader::preview,
             NOT_NEW,
@@ -157,7 +157,7 @@ pub unsafe extern "C" fn everbloom_reader_preview_packed(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::packed(bytes, bytes_length, offsets, count);
+        let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
             Reader::preview,
             NOT_NEW,

@@ -4,7 +4,7 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-use super::batch::{Batch, everbloom_key};
+use super::batch::{Packed, Pointers, everbloom_key};
 use super::error::{discard, everbloom_error, guard};
 use super::options::{everbloom_options, everbloom_ship_options, ship_options, store_options};
 use super::pointer::{self, Out, preset, required};
@@ -106,7 +106,7 @@ pub unsafe extern "C" fn everbloom_builder_add_batch(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     // SAFETY: the header's rules.
-    let keys = unsafe { Batch::pointers(keys, count) };
+    let keys = unsafe { Pointers::new(keys, count) };
     guard(error, || inner(builder)?.add_batch(&keys?))
 }
 
@@ -121,7 +121,7 @@ pub unsafe extern "C" fn everbloom_builder_add_packed(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     // SAFETY: the header's rules.
-    let keys = unsafe { Batch::packed(bytes, bytes_length, offsets, count) };
+    let keys = unsafe { Packed::new(bytes, bytes_length, offsets, count) };
     guard(error, || inner(builder)?.add_batch(&keys?))
 }
 

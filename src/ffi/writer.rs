@@ -4,13 +4,13 @@ use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
-use super::batch::{Batch, NOT_NEW, PRESENT, answer, everbloom_key, note_applied};
+use super::batch::{NOT_NEW, PRESENT, Packed, Pointers, answer, everbloom_key, note_applied};
 use super::error::{everbloom_error, guard};
 use super::options::{everbloom_options, size_cap, store_options};
 use super::pointer::{self, Out, copy_bookmark, preset, required};
 use super::stats::{everbloom_stats, export_stats};
 use super::status::everbloom_status;
-use crate::{Error, Result, Writer};
+use crate::{Error, Keys, Result, Writer};
 
 /// The most bytes that a bookmark can have.
 pub const EVERBLOOM_MAX_BOOKMARK_BYTES: usize = 4096;
@@ -106,7 +106,7 @@ pub unsafe extern "C" fn everbloom_writer_insert_batch(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::pointers(keys, count);
+        let keys = Pointers::new(keys, count);
         answer(
             Writer::insert_batch,
             NOT_NEW,
@@ -134,7 +134,7 @@ pub unsafe extern "C" fn everbloom_writer_insert_packed(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::packed(bytes, bytes_length, offsets, count);
+        let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
             Writer::insert_batch,
             NOT_NEW,
@@ -165,7 +165,7 @@ pub unsafe extern "C" fn everbloom_writer_append(
 
 fn append_all(
     writer: Option<&everbloom_writer>,
-    keys: Result<Batch>,
+    keys: Result<impl Keys>,
     applied: Out<usize>,
 ) -> Result<()> {
     let mut unwanted = 0;
@@ -184,7 +184,7 @@ pub unsafe extern "C" fn everbloom_writer_append_batch(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     // SAFETY: the header's rules.
-    let keys = unsafe { Batch::pointers(keys, count) };
+    let keys = unsafe { Pointers::new(keys, count) };
     guard(error, || append_all(writer, keys, applied))
 }
 
@@ -200,7 +200,7 @@ pub unsafe extern "C" fn everbloom_writer_append_packed(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     // SAFETY: the header's rules.
-    let keys = unsafe { Batch::packed(bytes, bytes_length, offsets, count) };
+    let keys = unsafe { Packed::new(bytes, bytes_length, offsets, count) };
     guard(error, || append_all(writer, keys, applied))
 }
 
@@ -234,7 +234,7 @@ pub unsafe extern "C" fn everbloom_writer_contains_batch(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::pointers(keys, count);
+        let keys = Pointers::new(keys, count);
         answer(
             Writer::contains_batch,
             PRESENT,
@@ -262,7 +262,7 @@ pub unsafe extern "C" fn everbloom_writer_contains_packed(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::packed(bytes, bytes_length, offsets, count);
+        let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
             Writer::contains_batch,
             PRESENT,
@@ -290,7 +290,7 @@ pub unsafe extern "C" fn everbloom_writer_preview_batch(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::pointers(keys, count);
+        let keys = Pointers::new(keys, count);
         answer(
             Writer::preview,
             NOT_NEW,
@@ -318,7 +318,7 @@ pub unsafe extern "C" fn everbloom_writer_preview_packed(
 ) -> everbloom_status {
     // SAFETY: the header's rules.
     unsafe {
-        let keys = Batch::packed(bytes, bytes_length, offsets, count);
+        let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
             Writer::preview,
             NOT_NEW,

@@ -85,7 +85,7 @@ fn write_later_source(package: &Path) {
     patch(
         &ffi("batch.rs"),
         "fn key(",
-        "match",
+        "\n",
         "assert!(index != 9999, \"key {index}\");\n",
     );
 }
@@ -102,6 +102,7 @@ fn build_later_library() -> PathBuf {
         .current_dir(&package)
         .env("CARGO_TARGET_DIR", target)
         .args(["rustc", "--offline", "--lib", "--crate-type=cdylib"])
+        .args(["--no-default-features", "--features=ffi"])
         .args(["--", "-Copt-level=0", "--cap-lints=allow"]));
     target.join(format!(
         "debug/libeverbloom_later{}",
