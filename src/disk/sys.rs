@@ -175,7 +175,9 @@ pub fn allocate(file: &File, length: u64) -> io::Result<()> {
     match platform::allocate(file, &before, length) {
         // XFS wants free space even for a range that has all of its blocks.
         Err(Errno::NOSPC | Errno::DQUOT)
-            if before.len() >= length && before.blocks() * 512 >= length =>
+            if before.len() >= length
+                && before.blocks() * 512 >= length
+                && !platform::has_hole_or_shared_block(file, length) =>
         {
             Ok(())
         }
@@ -214,6 +216,7 @@ pub fn map(file: &File, length: usize, writable: bool) -> io::Result<MmapRaw> {
     };
     // Read-ahead caches a file in large folios, and one key then dirties megabytes.
     let _ = map.advise(Advice::Random);
+    platform::back_holes(file, &map)?;
     Ok(map)
 }
 
@@ -270,6 +273,8 @@ pub use platform::drop_cache;
 mod platform {
     use std::os::fd::AsRawFd;
 
+    use rustix::ioctl;
+
     use super::*;
 
     pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
@@ -292,6 +297,68 @@ mod platform {
                 errno => Err(Errno::from_raw_os_error(errno)),
             }
         })
+    }
+
+    /// False also where the file system cannot say.
+    pub fn has_hole_or_shared_block(file: &File, length: u64) -> bool {
+        /// The kernel's `struct fiemap`, with room for one extent.
+        #[derive(Default)]
+        #[repr(C)]
+        struct Request {
+            start: u64,
+            length: u64,
+            flags: u32,
+            extents_found: u32,
+            extents_wanted: u32,
+            reserved: u32,
+            extent_start: u64,
+            extent_physical: u64,
+            extent_length: u64,
+            extent_reserved: [u64; 2],
+            extent_flags: u32,
+            extent_padding: [u32; 3],
+        }
+        const FIEMAP: ioctl::Opcode = ioctl::opcode::read_write::<[u64; 4]>(b'f', 11);
+        const SHARED: u32 = 0x2000;
+
+        let mut start = 0;
+        while start < length {
+            let mut request = Request {
+                start,
+                length: length - start,
+                extents_wanted: 1,
+                ..Request::default()
+            };
+            // SAFETY: the request has the layout that this call reads and fills.
+            if unsafe { ioctl::ioctl(file, ioctl::Updater::<FIEMAP, _>::new(&mut request)) }
+                .is_err()
+            {
+                return false;
+            }
+            if request.extents_found == 0
+                || request.extent_start > start
+                || request.extent_flags & SHARED != 0
+            {
+                return true;
+            }
+            start = request.extent_start + request.extent_length;
+        }
+        false
+    }
+
+    /// On tmpfs, even a load from a hole takes a page, and raises SIGBUS if there is none.
+    pub fn back_holes(file: &File, map: &MmapRaw) -> io::Result<()> {
+        const TMPFS: u32 = 0x0102_1994;
+        if file.metadata()?.blocks() * 512 >= map.len() as u64
+            || fs::fstatfs(file)?.f_type as u32 != TMPFS
+        {
+            return Ok(());
+        }
+        match map.advise(Advice::PopulateRead) {
+            Err(error) if error.raw_os_error() == Some(libc::EFAULT) => Err(Errno::NOSPC.into()),
+            // Linux before 5.14 lacks the call.
+            _ => Ok(()),
+        }
     }
 
     pub fn sync_file_system(file: &File) -> io::Result<()> {
@@ -331,6 +398,14 @@ mod platform {
     pub fn sync_file_system(file: &File) -> io::Result<()> {
         fs::sync();
         file.sync_all()
+    }
+
+    pub fn has_hole_or_shared_block(_: &File, _: u64) -> bool {
+        false
+    }
+
+    pub fn back_holes(_: &File, _: &MmapRaw) -> io::Result<()> {
+        Ok(())
     }
 
     pub fn drop_cache(_: &File) {}
