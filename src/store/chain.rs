@@ -7,7 +7,6 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use once_cell::race::OnceBox;
 
 use super::sub_filter::{Role, SubFilter};
-use crate::Result;
 use crate::disk::directory::Directory;
 use crate::disk::filter_file::FilterFile;
 use crate::disk::manifest::Manifest;
@@ -16,6 +15,7 @@ use crate::disk::record::Identity;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::Kernel;
 use crate::filter::schedule::MAX_SUB_FILTERS;
+use crate::{ErrorKind, Result};
 
 pub struct Chain {
     pub directory: Directory,
@@ -43,7 +43,25 @@ impl Chain {
             chain.push(SubFilter::new(file, Role::Read)?);
         }
         chain.follow_growth()?;
+        chain.require_true_tail()?;
         Ok(chain)
+    }
+
+    /// The manifest may lag, and then only the next file shows that the tail is an older copy.
+    fn require_true_tail(&self) -> Result<()> {
+        let (tail, next) = (self.tail(), self.len());
+        let next_is_used = match self.open_file(next, false) {
+            Err(error) if error.kind() == ErrorKind::Damaged => false,
+            file => !file?.is_unused(),
+        };
+        // Read last, since a live writer seals the tail before it uses the next file.
+        if next_is_used && !tail.is_sealed()? {
+            return Err(tail.file.damaged(format_args!(
+                "it is not sealed, yet {} has been used, so one of the two is from another time",
+                names::sub_filter(next)
+            )));
+        }
+        Ok(())
     }
 
     pub fn open_file(&self, index: usize, writable: bool) -> Result<FilterFile> {
