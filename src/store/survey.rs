@@ -14,7 +14,7 @@ use crate::disk::filter_file::{FilterFile, Verdict, misplacement, wrong_length};
 use crate::disk::header::{COUNT_OFFSET, Header, STATE_OFFSET, State, Status};
 use crate::disk::manifest::{Listing, Manifest};
 use crate::disk::names::{self, BOOKMARK, MANIFEST, Name};
-use crate::disk::record::Identity;
+use crate::disk::record::{Identity, StoreId};
 use crate::filter::kernel::Kernel;
 use crate::filter::page::PAGE_BYTES;
 use crate::filter::schedule::MAX_SUB_FILTERS;
@@ -88,17 +88,24 @@ impl<'a> Survey<'a> {
             losses: Vec::new(),
             bytes: 0,
         };
-        let mut first_identity = None;
+        let mut identities = Vec::new();
         for (kind, name) in directory.list()? {
             if let Name::Manifest | Name::Bookmark | Name::SubFilter(_) = kind
                 && let Some(file) = directory.find(name, false)?
             {
                 survey.bytes += file.length()?;
-                first_identity =
-                    first_identity.or(Header::read(&file)?.ok().map(|header| header.identity));
+                identities.extend(Header::read(&file)?.ok().map(|header| header.identity));
             }
         }
-        let manifest = match (contents, first_identity) {
+        let manifest = match (contents, identities.first().copied()) {
+            (Contents::Store(manifest), Some(identity))
+                if !identities.contains(&manifest.identity)
+                    && survey.has_bookmark_of(identity.id)? =>
+            {
+                let problem = "it does not go with the other files; if they are the right ones, delete it and repair the store";
+                survey.lose(MANIFEST, problem)?;
+                Manifest::new(identity, None)
+            }
             (Contents::BadManifest(problem), Some(identity)) => {
                 survey.note(MANIFEST, survey.whole(MANIFEST)?, problem);
                 Manifest::new(identity, None)
@@ -118,6 +125,13 @@ impl<'a> Survey<'a> {
         survey.manifest = Some(manifest);
         progress.finish();
         Ok(survey)
+    }
+
+    fn has_bookmark_of(&self, id: StoreId) -> Result<bool> {
+        let file = self.directory.find(BOOKMARK, false)?;
+        file.map_or(Ok(false), |file| {
+            Ok(Slots::read(&file)?.newest(id).is_some())
+        })
     }
 
     fn whole(&self, name: &str) -> Result<Range<u64>> {
