@@ -63,7 +63,7 @@ impl Parameters {
             let mut unspent = pow(self.tightening, index) * self.error_rate;
             if chain.iter().any(|usage| usage.filled_pages > 0) {
                 // A repair spent some of what later sub-filters would have had.
-                let left = self.error_rate - compound(chain.iter().map(Usage::rate_when_full));
+                let left = self.error_rate - rate_when_full(chain);
                 unspent = if left > 0.0 {
                     left.min(unspent)
                 } else {
@@ -78,7 +78,9 @@ impl Parameters {
         };
 
         let density = Density::for_target(target);
-        let keys_per_page = density.keys_per_line * LINES_PER_PAGE as f64;
+        // Past this share, any promise is broken already, and more pages would not mend it.
+        let reached = 1.0 - chain.iter().map(Usage::turned_away).sum::<f64>().min(0.5);
+        let keys_per_page = density.keys_per_line * LINES_PER_PAGE as f64 * reached;
         let mut shape = Shape {
             capacity,
             target,
@@ -135,19 +137,49 @@ impl Usage {
         }
     }
 
-    pub fn current_rate(&self) -> f64 {
-        let density = Density {
-            lines_per_key: self.shape.lines_per_key,
-            keys_per_line: self.keys as f64 / self.shape.lines() as f64,
-        };
-        density.rate(self.filled_pages as f64 / self.shape.pages as f64)
+    fn filled_share(&self) -> f64 {
+        self.filled_pages as f64 / self.shape.pages as f64
     }
 
-    pub fn rate_when_full(&self) -> f64 {
-        if self.filled_pages == 0 {
-            return self.shape.target;
-        }
-        let keys = self.shape.capacity;
-        Self { keys, ..*self }.current_rate().max(self.shape.target)
+    /// The share of all keys that fall wholly on filled pages.
+    fn turned_away(&self) -> f64 {
+        pow(self.filled_share(), self.shape.lines_per_key.into())
     }
+
+    /// The rate with `keys` keys, which fall on only the share `reached` of the lines.
+    fn rate(&self, keys: u64, reached: f64) -> f64 {
+        let density = Density {
+            lines_per_key: self.shape.lines_per_key,
+            keys_per_line: keys as f64 / self.shape.lines() as f64 / reached,
+        };
+        density.rate(self.filled_share())
+    }
+}
+
+/// Each sub-filter, with the share of its lines that inserts reach. A key has the same place in
+/// all of them, so a filled page keeps keys from that part of the later ones, and crowds the rest.
+fn with_reach(chain: &[Usage]) -> impl Iterator<Item = (&Usage, f64)> {
+    chain.iter().scan(1.0, |reached, usage| {
+        let own = *reached;
+        *reached = (own - usage.turned_away()).max(f64::EPSILON);
+        Some((usage, own))
+    })
+}
+
+/// The estimated error rate of a chain.
+pub fn current_rate(chain: &[Usage]) -> f64 {
+    compound(with_reach(chain).map(|(usage, reached)| usage.rate(usage.keys, reached)))
+}
+
+/// The error rate of a chain once its sub-filters are full.
+pub fn rate_when_full(chain: &[Usage]) -> f64 {
+    compound(with_reach(chain).map(|(usage, reached)| {
+        let Shape {
+            capacity, target, ..
+        } = usage.shape;
+        match usage.filled_pages == 0 && reached == 1.0 {
+            true => target,
+            false => usage.rate(capacity, reached).max(target),
+        }
+    }))
 }

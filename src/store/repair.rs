@@ -7,8 +7,7 @@ use super::locate;
 use super::survey::{Findings, Survey};
 use crate::disk::directory::{Access, Directory};
 use crate::disk::names;
-use crate::filter::model::compound;
-use crate::filter::schedule::Usage;
+use crate::filter::schedule::{Usage, rate_when_full};
 use crate::{Damage, Error, ErrorKind, RepairOptions, Result, Writer};
 
 /// What [`repair`] did, or in a dry run would do.
@@ -66,11 +65,12 @@ pub fn repair(
         );
         return Err(Error::new(ErrorKind::KeysLost, message));
     };
+    let usage: Vec<_> = sub_filters.iter().map(usage_after_repair).collect();
     let repair = Repair {
         damage,
         filled_pages: sub_filters.iter().map(Findings::bad_page_count).sum(),
         promised_error_rate: manifest.identity.parameters.error_rate,
-        compound_error_rate: compound(sub_filters.iter().map(rate_after_repair)),
+        compound_error_rate: rate_when_full(&usage),
     };
     if options.dry_run || repair.damage.is_empty() {
         return Ok(repair);
@@ -108,13 +108,12 @@ pub fn repair(
     Ok(repair)
 }
 
-fn rate_after_repair(findings: &Findings) -> f64 {
+fn usage_after_repair(findings: &Findings) -> Usage {
     let filled_pages = findings.filled_pages + findings.bad_page_count();
     Usage {
         filled_pages,
         ..Usage::empty(findings.listing.header.shape)
     }
-    .rate_when_full()
 }
 
 fn mend(directory: &Directory, findings: &Findings) -> Result<()> {

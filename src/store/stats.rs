@@ -5,9 +5,8 @@ use super::plan;
 use crate::disk::header::{State, file_bytes};
 use crate::disk::manifest::Manifest;
 use crate::filter::kernel::LANES;
-use crate::filter::model::compound;
 use crate::filter::page::PAGE_BITS;
-use crate::filter::schedule::Usage;
+use crate::filter::schedule::{Usage, current_rate, rate_when_full};
 use crate::{Parameters, Result, StoreId};
 
 /// The figures of a store.
@@ -84,8 +83,8 @@ impl Stats {
             max_size: manifest.max_size,
             keys: chain.iter().map(|usage| usage.keys).sum(),
             bytes: plan::store_bytes(manifest, chain, chain.len()),
-            compound_error_rate: compound(chain.iter().map(Usage::rate_when_full)),
-            current_error_rate: compound(chain.iter().map(Usage::current_rate)),
+            compound_error_rate: rate_when_full(chain),
+            current_error_rate: current_rate(chain),
             closed,
             sub_filters: chain.iter().map(SubFilterStats::new).collect(),
             next: plan::next_shape(manifest, chain)
