@@ -1,0 +1,52 @@
+//! A quick, seeded run of what the fuzzers do.
+
+use crate::hostile;
+
+/// Values at the edges of what the fields accept.
+fn edge(random: &mut fastrand::Rng) -> u64 {
+    const FLOATS: [f64; 9] = [
+        f64::NAN,
+        f64::INFINITY,
+        f64::MIN_POSITIVE,
+        -0.0,
+        1e-15,
+        0.5,
+        0.95,
+        1.5,
+        16.0,
+    ];
+    match random.u8(..4) {
+        0 => random.u64(..5),
+        1 => (1_u64 << random.u8(..64)).wrapping_sub(random.u64(..3)),
+        2 => random.choice(FLOATS).unwrap().to_bits(),
+        _ => random.u64(..),
+    }
+}
+
+fn run(target: fn(&[u8]) -> bool, span: u16) {
+    const INPUTS: usize = 400;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut sound = 0;
+    for _ in 0..INPUTS {
+        let mut input = vec![random.u8(..)];
+        for _ in 0..random.u8(1..3) {
+            let log_width = random.choice([0, 2, 3, 3]).unwrap();
+            let offset = random.u16(8..span) >> log_width << log_width;
+            input.extend((offset << 2 | log_width).to_le_bytes());
+            input.extend(&edge(&mut random).to_le_bytes()[..1 << log_width]);
+        }
+        sound += usize::from(target(&input));
+    }
+    // Otherwise the checksums are stopping the inputs, or nothing is.
+    assert!((5..INPUTS / 2).contains(&sound), "{sound} were sound");
+}
+
+#[test]
+fn hostile_manifests() {
+    run(hostile::manifest, 272);
+}
+
+#[test]
+fn hostile_headers() {
+    run(hostile::header, 136);
+}
