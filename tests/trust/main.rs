@@ -1,0 +1,20 @@
+//! The library's promises when things go wrong: kills, damage, full disks and sharing.
+//!
+//! With `EVERBLOOM_LONG=1` the same tests run long. Add `--nocapture` to see their counts.
+
+#![cfg(target_os = "linux")]
+
+mod bookmarks;
+mod building;
+mod damage;
+mod forks;
+mod full_disk;
+mod kills;
+mod limits;
+mod locking;
+mod permissions;
+mod repaired_rate;
+mod replacing;
+mod snapshots;
+mod support;
+mod threads;

@@ -1,0 +1,58 @@
+//! A store's files as plain bytes.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+pub const PAGE: usize = 4096;
+
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+pub fn names(directory: &Path) -> Vec<String> {
+    let entries = fs::read_dir(directory).unwrap().map(Result::unwrap);
+    let mut names: Vec<_> = entries
+        .map(|entry| entry.file_name().into_string().unwrap())
+        .collect();
+    names.sort();
+    names
+}
+
+pub fn paths(directory: &Path) -> impl Iterator<Item = PathBuf> {
+    let names = names(directory).into_iter();
+    names.map(|name| directory.join(name))
+}
+
+pub fn read(store: &Path) -> Files {
+    let names = names(store).into_iter();
+    names
+        .map(|name| (name.clone(), fs::read(store.join(name)).unwrap()))
+        .collect()
+}
+
+/// Makes a directory of exactly these files, in place of any at `store`.
+pub fn write(store: &Path, files: &Files) {
+    if store.exists() {
+        fs::remove_dir_all(store).unwrap();
+    }
+    fs::create_dir(store).unwrap();
+    for (name, bytes) in files {
+        fs::write(store.join(name), bytes).unwrap();
+    }
+}
+
+/// Zeroes the last pages of a file.
+pub fn zero_end(file: &Path, pages: usize) {
+    let file = fs::File::options().write(true).open(file).unwrap();
+    let start = file.metadata().unwrap().len() - (pages * PAGE) as u64;
+    file.write_all_at(&vec![0; pages * PAGE], start).unwrap();
+}
+
+pub fn set_mode(path: &Path, mode: u32) {
+    fs::set_permissions(path, fs::Permissions::from_mode(mode)).unwrap();
+}
+
+pub fn set_modes(store: &Path, directory: u32, files: u32) {
+    paths(store).for_each(|file| set_mode(&file, files));
+    set_mode(store, directory);
+}

@@ -1,0 +1,168 @@
+//! Other processes. Each is this test binary, started again to run only the current test.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::AtomicU64;
+
+use memmap2::MmapRaw;
+
+use super::wait_until;
+
+const ROLE: &str = "EVERBLOOM_TEST_ROLE";
+const PLACE: &str = "EVERBLOOM_TEST_PLACE";
+/// Unlike 0, this cannot come from a run that matched no test.
+const FINISHED: i32 = 42;
+pub const NOBODY: u32 = 65534;
+
+/// Killed when dropped.
+pub struct Child(pub std::process::Child);
+
+impl Child {
+    /// Starts the current test again, behind the command `wrapper`, to play `role` at `place`.
+    pub fn start(wrapper: &[&str], role: &str, place: &Path) -> Self {
+        let binary = std::env::current_exe().unwrap();
+        let words = [wrapper, &[binary.to_str().unwrap()]].concat();
+        let child = Command::new(words[0])
+            .args(&words[1..])
+            .args(["--exact", "--nocapture"])
+            .arg(std::thread::current().name().unwrap())
+            .envs([(ROLE, role.as_ref()), (PLACE, place.as_os_str())])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .spawn();
+        Self(child.unwrap_or_else(|cause| panic!("cannot run {}: {cause}", words[0])))
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) {
+        wait_until(|| self.0.try_wait().unwrap().is_some());
+        let status = self.0.wait().unwrap();
+        assert_eq!(status.code(), Some(FINISHED), "the child ended by {status}");
+    }
+
+    /// Waits for something that the child does while it lives.
+    #[track_caller]
+    pub fn wait_until(&mut self, mut condition: impl FnMut() -> bool) {
+        wait_until(|| {
+            assert_eq!(self.0.try_wait().unwrap(), None, "the child ended");
+            condition()
+        });
+    }
+
+    /// Sends SIGKILL to a child that must still be running.
+    #[track_caller]
+    pub fn kill(&mut self) {
+        use std::os::unix::process::ExitStatusExt;
+        self.0.kill().unwrap();
+        // Unlike `wait`, this leaves the child's standard input open.
+        wait_until(|| self.0.try_wait().unwrap().is_some());
+        let status = self.0.try_wait().unwrap().unwrap();
+        assert_eq!(status.signal(), Some(libc::SIGKILL), "{status}");
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+/// If this process was started to play `role`, does that and exits.
+pub fn play(role: &str, act: impl FnOnce(&Path)) {
+    if std::env::var_os(ROLE).is_some_and(|own| own == role) {
+        act(&PathBuf::from(std::env::var_os(PLACE).unwrap()));
+        std::process::exit(FINISHED);
+    }
+}
+
+/// Returns once the parent has dropped its [`Child`], or died.
+pub fn wait_for_dismissal() {
+    std::io::read_to_string(std::io::stdin()).unwrap();
+}
+
+/// Runs `test` with an empty directory, in a process where no other test runs.
+#[track_caller]
+pub fn alone(test: impl FnOnce(&Path)) {
+    alone_behind(&[], test);
+}
+
+#[track_caller]
+pub fn alone_behind(wrapper: &[&str], test: impl FnOnce(&Path)) {
+    play("alone", test);
+    // Not under the user's own temporary directory, which other users may be unable to enter.
+    let place = tempfile::tempdir_in("/tmp").unwrap();
+    super::files::set_mode(place.path(), 0o755);
+    Child::start(wrapper, "alone", place.path()).finish();
+}
+
+/// A forked copy of this process. Fork only in a test that runs [`alone`].
+#[must_use]
+pub struct Fork(libc::pid_t);
+
+impl Fork {
+    pub fn run(act: impl FnOnce()) -> Self {
+        // SAFETY: the child runs only `act`, and leaves without unwinding into the parent's code.
+        match unsafe { libc::fork() } {
+            -1 => panic!("cannot fork: {}", std::io::Error::last_os_error()),
+            0 => {
+                // SAFETY: takes no pointers. It ends a child that hangs.
+                unsafe { libc::alarm(super::PATIENCE.as_secs() as u32) };
+                let acted = std::panic::catch_unwind(std::panic::AssertUnwindSafe(act));
+                // SAFETY: takes no pointers.
+                unsafe { libc::_exit(acted.is_err().into()) }
+            }
+            child => Self(child),
+        }
+    }
+
+    #[track_caller]
+    pub fn finish(self) {
+        let mut status = 0;
+        // SAFETY: the pointer is to a live integer.
+        assert_eq!(unsafe { libc::waitpid(self.0, &mut status, 0) }, self.0);
+        assert_eq!(status, 0, "the fork's wait status");
+    }
+}
+
+/// Runs `act` in a fork that permissions bind: as another user where we may become one, and
+/// otherwise as this user without capabilities.
+#[track_caller]
+pub fn unprivileged(act: impl FnOnce()) {
+    Fork::run(|| {
+        const CAPABILITY_VERSION_3: u32 = 0x2008_0522;
+        let (mut header, none) = ([CAPABILITY_VERSION_3, 0], [0_u32; 6]);
+        // SAFETY: the pointers are to live arrays with the layout that `capset` asks for.
+        unsafe {
+            libc::setgid(NOBODY);
+            libc::setuid(NOBODY);
+            let dropped = libc::syscall(libc::SYS_capset, header.as_mut_ptr(), none.as_ptr());
+            assert_eq!(dropped, 0);
+        }
+        act();
+    })
+    .finish();
+}
+
+/// A number that processes share through a file. It starts at zero.
+pub struct SharedNumber(MmapRaw);
+
+impl SharedNumber {
+    pub fn at(path: &Path) -> Self {
+        let mut options = File::options();
+        options.read(true).write(true).create(true).truncate(false);
+        let file = options.open(path).unwrap();
+        file.set_len(8).unwrap();
+        Self(MmapRaw::map_raw(&file).unwrap())
+    }
+}
+
+impl std::ops::Deref for SharedNumber {
+    type Target = AtomicU64;
+
+    fn deref(&self) -> &AtomicU64 {
+        // SAFETY: the map is aligned, has 8 bytes, lives as long as `self`, and is used only so.
+        unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().cast()) }
+    }
+}

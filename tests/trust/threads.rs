@@ -1,0 +1,110 @@
+//! Threads insert, sync and grow on one handle.
+
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::SeqCst};
+
+use everbloom::{Reader, Writer};
+
+use crate::support::*;
+
+const THREADS: u64 = 4;
+const KEYS: u64 = 40_000;
+
+/// Every thread inserts every key, in runs of its own lengths. Returns how many were new.
+fn race(error_rate: f64, capacity: u64, seed: u64) -> u64 {
+    let (_scratch, store) = scratch();
+    let writer = Writer::create(&store, &options(error_rate, capacity).growth(1.5)).unwrap();
+    let reader = Reader::open(&store).unwrap();
+    let told_new: Vec<_> = (0..KEYS).map(|_| AtomicU8::new(0)).collect();
+    let acknowledged = AtomicU64::new(0);
+
+    let insert = |mut random: fastrand::Rng| {
+        let mut next = 0;
+        while next < KEYS {
+            let length = random.choice([1, 1, 1, 7, 100, 1500]).unwrap();
+            let batch = keys(next..KEYS.min(next + length));
+            let mut new = vec![false; batch.len()];
+            match &batch[..] {
+                [key] => new[0] = writer.insert(key).unwrap(),
+                _ => writer.insert_batch(&batch, &mut new).unwrap(),
+            }
+            for new in new {
+                told_new[next as usize].fetch_add(new.into(), SeqCst);
+                next += 1;
+            }
+            acknowledged.fetch_max(next, SeqCst);
+            std::thread::yield_now();
+        }
+    };
+    let latest = || {
+        let end = acknowledged.load(SeqCst);
+        end.saturating_sub(200)..end
+    };
+    let mut ask = || {
+        for key in latest().rev().map(key) {
+            assert!(writer.contains(key).unwrap() && reader.contains(key).unwrap());
+        }
+    };
+    let mut sync = || {
+        writer.sync_with_bookmark(b"so far").unwrap();
+        writer.stats().unwrap();
+        assert_sound(&store);
+    };
+    beside(
+        &mut [&mut ask, &mut sync, &mut || assert_has(&reader, latest())],
+        || {
+            std::thread::scope(|scope| {
+                for thread in 0..THREADS {
+                    scope.spawn(move || insert(fastrand::Rng::with_seed(seed * THREADS + thread)));
+                }
+            });
+        },
+    );
+
+    assert!(told_new.iter().all(|told| told.load(SeqCst) <= 1));
+    let new = told_new
+        .iter()
+        .map(|told| u64::from(told.load(SeqCst)))
+        .sum();
+    let stats = writer.stats().unwrap();
+    assert_eq!(stats.keys, new);
+    assert!(stats.sub_filters.len() >= 4);
+    assert!(stats.sub_filters.iter().all(|one| one.keys <= one.capacity));
+    writer.close().unwrap();
+    assert_whole(&store, 0..KEYS);
+    new
+}
+
+#[test]
+fn of_racing_inserts_at_most_one_says_new() {
+    let rounds = quick_or_long(2, 100);
+    for seed in 0..rounds {
+        assert_eq!(race(1e-12, 10, seed), KEYS);
+        assert!(race(0.5, 3000, seed) < KEYS * 95 / 100);
+    }
+    println!(
+        "races of {THREADS} threads over {KEYS} keys: {}",
+        2 * rounds
+    );
+}
+
+/// A page is checked by whichever thread touches it first, while others change it.
+#[test]
+fn first_touches_race_with_inserts() {
+    let (_scratch, store) = scratch();
+    drop(store_with(&store, &options(0.01, 2_000_000), 0..1000));
+    let next = AtomicU64::new(1000);
+    for _ in 0..quick_or_long(10, 300) {
+        let writer = open_writer(&store);
+        let insert = || {
+            let key = key(next.fetch_add(1, SeqCst));
+            writer.insert(key).unwrap();
+            assert!(writer.contains(key).unwrap());
+        };
+        let mut ask = || _ = writer.contains(key(next.load(SeqCst))).unwrap();
+        beside(&mut [&mut ask, &mut || writer.sync().unwrap()], || {
+            (0..2000).for_each(|_| insert());
+        });
+        writer.close().unwrap();
+    }
+    assert_whole(&store, 0..next.into_inner());
+}
