@@ -75,7 +75,9 @@ impl Reader {
     /// The latest bookmark, or no bytes if there is none. Every key inserted before it was given
     /// is durable.
     pub fn bookmark(&self) -> Result<Vec<u8>> {
-        let (id, sequence) = (self.manifest.identity.id, self.manifest.bookmark_sequence);
+        // A repair may have gone back to an earlier bookmark since this was opened.
+        let sequence = self.latest_manifest()?.bookmark_sequence;
+        let id = self.manifest.identity.id;
         BookmarkFile::open(&self.chain.directory, id, sequence, false)
             .map(|file| file.current.bytes)
             .map_err(|error| self.unless_replaced(error))

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
-use everbloom::{ErrorKind, MAX_BOOKMARK_BYTES, Reader};
+use everbloom::{ErrorKind, MAX_BOOKMARK_BYTES, Reader, RepairOptions, repair};
 
 use crate::support::*;
 
@@ -46,4 +46,22 @@ fn a_reader_never_sees_a_torn_or_stale_one() {
             written.store(number, SeqCst);
         }
     });
+}
+
+#[test]
+fn a_repair_goes_back_to_the_one_before_a_damaged_one() {
+    let (_scratch, store) = scratch();
+    let writer = store_with(&store, &options(0.01, 10), 0..1);
+    writer.sync_with_bookmark(b"earlier").unwrap();
+    writer.sync_with_bookmark(b"latest").unwrap();
+    writer.close().unwrap();
+    let reader = Reader::open(&store).unwrap();
+
+    let mut slots = std::fs::read(store.join("BOOKMARK")).unwrap();
+    let latest = slots.windows(6).position(|bytes| bytes == b"latest");
+    slots[latest.unwrap()] ^= 1;
+    std::fs::write(store.join("BOOKMARK"), slots).unwrap();
+    assert_fails(reader.bookmark(), ErrorKind::Damaged, "BOOKMARK");
+    repair(&store, &RepairOptions::new(), |_, _| ()).unwrap();
+    assert_eq!(reader.bookmark().unwrap(), b"earlier");
 }
