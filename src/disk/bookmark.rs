@@ -77,9 +77,12 @@ impl Bookmark {
     /// Makes a new file with this in both slots.
     #[track_caller]
     pub fn put(&self, directory: &Directory) -> Result<()> {
-        directory
-            .put(BOOKMARK, |file| file.write(0, &self.encode().repeat(2)))
-            .map(drop)
+        let fill = |file: &StoreFile| {
+            // Only while the file is empty can btrfs be told to overwrite it in place.
+            file.allocate(FILE_BYTES)?;
+            file.write(0, &self.encode().repeat(2))
+        };
+        directory.put(BOOKMARK, fill).map(drop)
     }
 }
 

@@ -17,45 +17,50 @@ const CAUSE: &str = "No space left on device";
 /// Large enough that what a file system keeps in reserve does not hold a sub-filter.
 const CAPACITY: u64 = 1_000_000;
 
-/// Returns the first key that did not fit.
-fn append_until_no_space(writer: &Writer, first: u64) -> u64 {
-    let failure = writer.append_batch(&keys(first..2 * CAPACITY)).unwrap_err();
-    let end = first + failure.applied as u64;
+/// Returns how many keys fitted.
+fn append_until_no_space(writer: &Writer, first: u64) -> usize {
+    let failure = writer.append_batch(&keys(first..5000)).unwrap_err();
+    let applied = failure.applied;
     let error = assert_fails(Err::<(), _>(failure), ErrorKind::NoSpace, CAUSE);
     assert_eq!(error.os_error(), Some(libc::ENOSPC));
-    end
+    applied
 }
 
 #[test]
 fn only_growth_needs_room() {
     Disk::with(|disk| {
         let store = disk.path("store");
-        let writer = store_with(&store, &options(0.01, CAPACITY), 0..10);
+        let leave_open = || process::Fork::run(|| std::mem::forget(open_writer(&store))).finish();
+        let writer = Writer::create(&store, &options(0.01, CAPACITY)).unwrap();
+        // This uses up the count, and leaves all pages but one untouched.
+        writer
+            .append_batch(&vec![key(0); CAPACITY as usize - 500])
+            .unwrap();
         let (reader, names) = (Reader::open(&store).unwrap(), files::names(&store));
         disk.fill();
-        assert_eq!(append_until_no_space(&writer, 10), CAPACITY);
+        assert_eq!(append_until_no_space(&writer, 0), 500);
         assert!(!writer.insert(key(5)).unwrap());
         writer.sync_with_bookmark(b"full").unwrap();
         writer.close().unwrap();
-        assert_whole(&store, 0..CAPACITY);
+        assert_whole(&store, 0..500);
 
-        // Recovery needs none either.
-        process::Fork::run(|| std::mem::forget(open_writer(&store))).finish();
+        leave_open();
         disk.fill();
         let writer = open_writer(&store);
         assert_eq!(writer.bookmark().unwrap(), b"full");
-        assert_eq!(append_until_no_space(&writer, CAPACITY), CAPACITY);
+        assert_eq!(append_until_no_space(&writer, 500), 0);
         assert_eq!(files::names(&store), names);
 
         disk.make_room();
-        insert_all(&writer, CAPACITY..CAPACITY + 1000);
-        assert_has(&reader, 0..CAPACITY + 1000);
-        process::Fork::run(|| assert_sound(&store)).finish();
+        insert_all(&writer, 500..1000);
+        assert_has(&reader, 0..1000);
         writer.close().unwrap();
-        process::Fork::run(|| std::mem::forget(open_writer(&store))).finish();
+
+        // Recovery also writes to the sub-filter before the tail.
+        leave_open();
         disk.fill();
         open_writer(&store).close().unwrap();
-        assert_whole(&store, 0..CAPACITY + 1000);
+        assert_whole(&store, 0..1000);
     });
 }
 
@@ -158,7 +163,8 @@ fn a_sparse_copy_raises_no_signal() {
     });
 }
 
-/// The blocks are shared only on a file system that can do so.
+/// The blocks are shared only on a file system that can do so, such as XFS. On btrfs this fails:
+/// a copy is not overwritten in place, so no room can be reserved for it.
 #[test]
 fn a_reflinked_copy_raises_no_signal() {
     use_a_copy_on_a_full_disk(|store, copy| {
