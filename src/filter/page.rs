@@ -35,19 +35,27 @@ impl Page {
         })
     }
 
-    /// The chance that a random mask matches a random line of this page.
+    /// The chance that a random mask would match a random line of this page, if each line's bits
+    /// were spread evenly over its lanes.
+    ///
+    /// That is never below the true chance, and close to it unless a power loss tore the line. One
+    /// empty lane makes the true chance zero, and would hide the load on the other seven.
     pub fn line_rate(&self, kernel: Kernel) -> f64 {
-        let masks = with_simd!(kernel, |_simd| {
-            let mut masks = 0;
+        let rates = with_simd!(kernel, |_simd| {
+            let mut rates = 0.0;
             for line in &self.0 {
-                let mut matching = 1;
+                let mut bits = 0;
                 for lane in line {
-                    matching *= u64::from(lane.count_ones());
+                    bits += lane.count_ones();
                 }
-                masks += matching;
+                let mut rate = f64::from(bits) / (LANES * 64) as f64;
+                for _ in 0..LANES.ilog2() {
+                    rate *= rate;
+                }
+                rates += rate;
             }
-            masks
+            rates
         });
-        masks as f64 / (LINES_PER_PAGE as u64 * 64_u64.pow(LANES as u32)) as f64
+        rates / LINES_PER_PAGE as f64
     }
 }
