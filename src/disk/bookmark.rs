@@ -194,7 +194,7 @@ impl BookmarkFile {
         let bytes = self.current.encode();
         self.file.rewrite(offset_of(self.slot), &bytes)?;
         self.file.sync()?;
-        self.file.rewrite(offset_of(1 - self.slot), &bytes)?;
+        self.file.write(offset_of(1 - self.slot), &bytes)?;
         self.file.sync()
     }
 }

@@ -21,6 +21,10 @@ pub fn recover(chain: &Chain, tail: &FilterFile, bookmark: &BookmarkFile) -> Res
         file.sync()?;
     }
 
+    // The disk may still say "closed", which allows neither a new count nor a torn bookmark.
+    tail.mark_head_dirty();
+    tail.flush_head()?;
+
     let mut fill = Fill::default();
     let mut entries = Vec::new();
     tail.scan(|page, copy, examined| {
@@ -39,7 +43,6 @@ pub fn recover(chain: &Chain, tail: &FilterFile, bookmark: &BookmarkFile) -> Res
     for (page, entry) in entries {
         tail.store_entry(page, entry);
     }
-    tail.mark_head_dirty();
     bookmark.recover()?;
     fill.keys(tail)
 }
