@@ -31,7 +31,8 @@ impl Repair {
     }
 }
 
-/// Repairs the store at `path` in place. It needs the writer's lock, and can be interrupted.
+/// Repairs the store at `path` in place. It needs the writer's lock. If it is interrupted, no key
+/// is lost; run it again.
 ///
 /// Damaged pages are filled with ones, so their keys stay present and the error rate rises. Later
 /// sub-filters get stricter targets to make up for it. If the rate would pass the promised one and
@@ -72,7 +73,7 @@ pub fn repair(
         promised_error_rate: manifest.identity.parameters.error_rate,
         compound_error_rate: rate_when_full(&usage),
     };
-    if options.dry_run || repair.damage.is_empty() {
+    if options.dry_run {
         return Ok(repair);
     }
     if repair.passes_promised_rate() && !options.accept_rate {
@@ -88,6 +89,9 @@ pub fn repair(
     sub_filters
         .iter()
         .try_for_each(|findings| mend(&directory, findings))?;
+    if repair.damage.is_empty() {
+        return Ok(repair);
+    }
     if let Some(bookmark) = new_bookmark {
         let first_file = directory
             .require(&names::sub_filter(0), false)?
@@ -126,10 +130,11 @@ fn mend(directory: &Directory, findings: &Findings) -> Result<()> {
         bad_pages,
         ..
     } = findings;
-    if !(*bad_header || *bad_padding || *too_long) && bad_pages.is_empty() {
-        return Ok(());
-    }
     let header = &listing.header;
+    if !(*bad_header || *bad_padding || *too_long) && bad_pages.is_empty() {
+        // An interrupted repair may have mended it only in the cache.
+        return directory.require(&header.name(), false)?.sync();
+    }
     let file = directory.require(&header.name(), true)?;
 
     // The entries go first. Under its old entry, a half-filled page of an open file would look sound.
