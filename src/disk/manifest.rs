@@ -156,10 +156,18 @@ impl Manifest {
             .transpose()
     }
 
+    /// Replaces the manifest whole. That is durable only once the directory is synced.
+    #[track_caller]
+    pub fn put(&self, directory: &Directory) -> Result<()> {
+        directory
+            .put(MANIFEST, |file| file.write(0, &self.encode()))
+            .map(drop)
+    }
+
     /// Replaces the manifest whole, durably.
     #[track_caller]
     pub fn publish(&self, directory: &Directory) -> Result<()> {
-        directory.put(MANIFEST, |file| file.write(0, &self.encode()))?;
+        self.put(directory)?;
         directory.sync()
     }
 }

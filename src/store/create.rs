@@ -45,7 +45,7 @@ pub fn new_seed() -> Result<u64> {
     random().map(u64::from_le_bytes)
 }
 
-/// Writes a store into a locked, vacant directory, or leaves it empty.
+/// Writes a store into a locked, vacant directory, or leaves it empty. Opening it makes it durable.
 pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
     let identity = Identity {
         id: new_id()?,
@@ -69,7 +69,7 @@ pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
             header.write_empty(file, State::Closed)
         })?;
         directory.sync()?;
-        manifest.publish(directory)
+        manifest.put(directory)
     };
     write().inspect_err(|_| drop(clear(directory)))?;
     Ok(manifest)

@@ -75,9 +75,14 @@ impl Writer {
 
     /// The manifest may lag, so a full disk does not stop a store from closing.
     pub(super) fn publish_manifest_if_room(&self, upkeep: &mut Upkeep) -> Result<()> {
-        match self.publish_manifest(upkeep) {
-            Err(error) if error.kind() == ErrorKind::NoSpace => Ok(()),
-            result => result,
-        }
+        if_room(self.publish_manifest(upkeep))
+    }
+}
+
+/// For a write that a full disk may go without.
+pub fn if_room(written: Result<()>) -> Result<()> {
+    match written {
+        Err(error) if error.kind() == ErrorKind::NoSpace => Ok(()),
+        written => written,
     }
 }

@@ -87,25 +87,26 @@ impl Staging {
             .temporary
             .clone()
             .expect("only a commit takes the name");
-        let destination = self.directory.path();
-        match &self.replaced {
-            Some((old, _)) if old.is_child_of(&self.parent, &self.name)? => {
-                self.parent.exchange(&temporary, &self.name)?;
-            }
+        let swaps = match &self.replaced {
+            Some((old, _)) => old.is_child_of(&self.parent, &self.name)?,
+            None => false,
+        };
+        let shift = |from: &Path, to: &Path| match swaps {
+            true => self.parent.exchange(from, to),
             // A directory can be renamed only over an empty one, so this destroys nothing.
-            _ => self
-                .parent
-                .rename(&temporary, &self.name)
-                .map_err(|error| match error.os_error() {
-                    Some(libc::ENOTEMPTY | libc::EEXIST | libc::ENOTDIR) => {
-                        create::already_exists(destination)
-                    }
-                    _ => error,
-                })?,
-        }
+            false => self.parent.rename(from, to),
+        };
+        shift(&temporary, &self.name).map_err(|error| match error.os_error() {
+            Some(libc::ENOTEMPTY | libc::EEXIST | libc::ENOTDIR) => {
+                create::already_exists(self.directory.path())
+            }
+            _ => error,
+        })?;
+        // From here on the disk may have either store under the name, so both must stay whole.
         self.temporary = None;
-        // Until this succeeds, a power loss may bring the old store back.
-        self.parent.sync()?;
+        // After a failure, a power loss could undo the move at any later time, and take with it
+        // whatever had been added since. So it is undone now.
+        (self.parent.sync()).inspect_err(|_| drop(shift(&self.name, &temporary)))?;
         if let Some((old, _)) = &self.replaced
             && old.is_child_of(&self.parent, &temporary).unwrap_or(false)
         {

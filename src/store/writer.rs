@@ -8,13 +8,14 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::batch::answering;
 use super::chain::Chain;
+use super::durability::if_room;
 use super::insert::{Adding, Inserting};
 use super::locate::{self, Contents};
 use super::sub_filter::{Role, SubFilter};
 use super::{create, recovery};
 use crate::disk::bookmark::{Bookmark, BookmarkFile};
 use crate::disk::directory::{Access, Directory};
-use crate::disk::header::State;
+use crate::disk::header::{State, Status};
 use crate::disk::lock::Lock;
 use crate::disk::manifest::Manifest;
 use crate::disk::names::{self, Name};
@@ -84,6 +85,9 @@ impl Writer {
         let (directory, lock) = locate::lock(path, options.locking).inspect_err(unmake)?;
         let manifest = match locate::inspect(&directory).inspect_err(unmake)? {
             Contents::Vacant if may_create => {
+                // If this fails, no later sync can be trusted to write the directory's name. So it
+                // comes first, while the directory can still be given up.
+                directory.sync_parent().inspect_err(unmake)?;
                 create::store(&directory, options).inspect_err(unmake)?
             }
             contents => existing(contents.into_manifest(&directory)?)?,
@@ -120,10 +124,15 @@ impl Writer {
             true,
         )?;
 
-        // A killed writer's renames may be only in the cache.
+        let mut status = tail.file.status()?;
+        if status == Status::unused(State::Closed) {
+            // No writer has got past the sync below. If one saw it fail, only a new change makes
+            // the next one write the manifest's name.
+            if_room(manifest.put(directory))?;
+        }
+        // A killed process's renames may be only in the cache.
         directory.sync()?;
         directory.sync_parent()?;
-        let mut status = tail.file.status()?;
         if status.state == State::Open {
             status.keys = recovery::recover(&chain, &tail.file, &bookmark)?;
             tail.vouch_for_all_pages();
