@@ -1,20 +1,41 @@
-//! A crash simulator.
+//! A crash simulator. The real code runs on a real directory, which stands for the page cache,
+//! while a model keeps track of what the disk may hold.
+//!
+//! A *life* is one process's run of a script, with at most one failed system call. Each of its
+//! I/O steps is a *moment*, at which it may be killed or lose power. That leaves an *image*, which
+//! must keep every promise made so far, and on which the next life may start.
+//!
+//! `EVERBLOOM_LONG=1 cargo test --lib simulator -- --nocapture` runs the long version.
 
+mod check;
+mod disk;
+mod explore;
+mod life;
+mod machine;
+mod promises;
+mod scenarios;
 pub mod seam;
+mod user;
 
-#[test]
-fn a_failed_flush_poisons_the_writer() {
-    use crate::{ErrorKind, Options, Writer};
-    use seam::Call;
+mod crashes;
+mod failures;
+mod rate;
+mod removals;
 
-    let scratch = tempfile::tempdir().unwrap();
-    let options = Options::new().error_rate(0.01).capacity(10);
-    let writer = seam::unobserved(|| Writer::create(&scratch, &options)).unwrap();
-    let failing = |call: Call, _| match call {
-        Call::Flush(..) => Err(std::io::Error::from_raw_os_error(libc::EIO)),
-        _ => Ok(false),
-    };
-    let error = seam::with_hook(Box::new(failing), || writer.sync()).unwrap_err();
-    assert_eq!(error.os_error(), Some(libc::EIO));
-    assert_eq!(writer.sync().unwrap_err().kind(), ErrorKind::Poisoned);
+/// An objection: how a promise was broken.
+type Verdict<T = ()> = Result<T, String>;
+
+/// How much to do: `quick`, or with `EVERBLOOM_LONG=1`, `long`.
+fn effort<T>(quick: T, long: T) -> T {
+    match std::env::var_os("EVERBLOOM_LONG").is_some_and(|value| value == "1") {
+        true => long,
+        false => quick,
+    }
+}
+
+/// In memory where that is possible, since thousands of stores are written.
+fn scratch() -> tempfile::TempDir {
+    tempfile::tempdir_in("/dev/shm")
+        .or_else(|_| tempfile::tempdir())
+        .unwrap()
 }

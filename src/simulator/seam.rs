@@ -8,7 +8,6 @@ use std::panic::Location;
 use std::path::Path;
 
 #[derive(Debug)]
-#[expect(dead_code, reason = "only a model of the disk reads the arguments")]
 pub enum Call<'a> {
     Open,
     Examine,

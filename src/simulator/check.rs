@@ -1,0 +1,139 @@
+//! Judging one image: by a reader first, then `verify`, then a writer.
+
+use std::path::Path;
+
+use super::life::Moment;
+use super::machine::Machine;
+use super::promises::{Mark, Promise, Promises, keys};
+use super::{Verdict, rate, seam};
+use crate::disk::names::Name;
+use crate::{BatchError, Error, ErrorKind, Options, Reader, RepairOptions, Writer};
+
+enum Failure {
+    Refused(&'static str, Error),
+    Wrong(String),
+}
+
+fn by<T>(who: &'static str, result: Result<T, impl Into<Error>>) -> Result<T, Failure> {
+    result.map_err(|error| Failure::Refused(who, error.into()))
+}
+
+macro_rules! require {
+    ($holds:expr, $($objection:tt)*) => {
+        let holds: bool = $holds;
+        if !holds {
+            return Err(Failure::Wrong(format!($($objection)*)));
+        }
+    };
+}
+
+/// Checks what the cache holds at `moment`, on a copy.
+pub fn image(moment: &Moment) -> Verdict {
+    let machine = Machine::start(moment.disk.clone());
+    seam::unobserved(|| store(&machine.store(), &moment.promises)).map_err(|failure| {
+        let objection = match failure {
+            Failure::Refused(who, error) => format!("{who} failed: {error}"),
+            Failure::Wrong(objection) => objection,
+        };
+        format!(
+            "{objection}\n  after {}\n  {:?}",
+            moment.story, moment.promises
+        )
+    })
+}
+
+fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
+    if promises.damaged {
+        match read(path, promises) {
+            Err(Failure::Refused(_, error)) if error.kind() == ErrorKind::Damaged => {}
+            answered => drop(answered?),
+        }
+        let options = RepairOptions::new().accept_rate(true);
+        by("repair", crate::repair(path, &options, |_, _| ()))?;
+    }
+    let promise = match read(path, promises) {
+        Err(Failure::Refused(_, error))
+            if error.kind() == ErrorKind::NotFound && !promises.exists =>
+        {
+            let options = Options::new().error_rate(0.5).capacity(1);
+            by("creating afresh", Writer::create(path, &options))?;
+            return verify(path);
+        }
+        promise => promise?,
+    };
+    verify(path)?;
+
+    let writer = by("a writer", Writer::open(path, &Options::new()))?;
+    let bookmark = by("a writer", writer.bookmark())?;
+    holds("a writer", promise, &bookmark, |keys, present| {
+        writer.contains_batch(keys, present)
+    })?;
+    let stats = by("a writer", writer.stats())?;
+    if stats.sub_filters.iter().all(|each| each.filled_pages == 0) {
+        by("filling", rate::fill_tail(&writer))?;
+        for (index, sub_filter) in stats.sub_filters.iter().enumerate() {
+            // A few hundred lines vary this much. `rate` holds large sub-filters to a tight bound.
+            let limit =
+                sub_filter.target * 1.5_f64.powf(f64::from(sub_filter.bits_set_per_key / 8));
+            let rate = rate::from_bits(path, index, sub_filter);
+            require!(
+                rate <= limit,
+                "filled up, {sub_filter:?} has the rate {rate}"
+            );
+        }
+    }
+    by("closing", writer.close())?;
+    require!(!has_temporaries(path), "a writer left temporary files");
+    verify(path)
+}
+
+pub fn has_temporaries(directory: &Path) -> bool {
+    let mut entries = std::fs::read_dir(directory).unwrap();
+    entries.any(|entry| Name::of(&entry.unwrap().file_name()) == Name::Temporary)
+}
+
+fn verify(path: &Path) -> Result<(), Failure> {
+    let damage = by("verify", crate::verify(path, |_, _| ()))?.damage;
+    require!(damage.is_empty(), "verify found {damage:?}");
+    Ok(())
+}
+
+/// Returns which of the stores is there.
+fn read<'a>(path: &Path, promises: &'a Promises) -> Result<&'a Promise, Failure> {
+    let reader = by("a reader", Reader::open(path))?;
+    let stats = by("a reader", reader.stats())?;
+    let seed = stats.parameters.seed;
+    let promise = (promises.stores.iter())
+        .find(|store| store.seed == seed)
+        .ok_or_else(|| Failure::Wrong(format!("the store with seed {seed} is back")))?;
+    let bookmark = by("a reader", reader.bookmark())?;
+    holds("a reader", promise, &bookmark, |keys, present| {
+        reader.contains_batch(keys, present)
+    })?;
+    require!(
+        promise.max_size.is_none() || promise.max_size == stats.max_size,
+        "the size cap is gone"
+    );
+    Ok(promise)
+}
+
+fn holds(
+    who: &'static str,
+    promise: &Promise,
+    bookmark: &[u8],
+    contains: impl Fn(&[[u8; 8]], &mut [bool]) -> Result<(), BatchError>,
+) -> Result<(), Failure> {
+    let mark = Mark::decode(bookmark)
+        .ok_or_else(|| Failure::Wrong(format!("{who} has a bookmark that no one gave")))?;
+    let serial = mark.serial;
+    require!(
+        serial >= promise.bookmark,
+        "{who} has the old bookmark {serial}"
+    );
+    let keys = keys(0..promise.acknowledged.max(mark.keys));
+    let mut present = vec![false; keys.len()];
+    let answered = contains(&keys, &mut present);
+    let lost = present.iter().filter(|&&present| !present).count();
+    require!(lost == 0, "{who} misses {lost} of {} keys", keys.len());
+    by(who, answered)
+}

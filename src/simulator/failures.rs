@@ -1,0 +1,134 @@
+//! The failure of each system call in turn. The user carries on, and then the power goes.
+
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use super::explore::Explorer;
+use super::life::{Kind, Plan};
+use super::promises::keys;
+use super::seam::{self, Call};
+use super::user::Action;
+use super::{Verdict, effort};
+use crate::{Builder, ErrorKind, Options, Reader, ShipOptions};
+
+/// The failures that a call may keep to itself.
+fn is_tolerated(calls: &[(Action, Kind)], failed: usize, errno: i32) -> bool {
+    let (action, kind) = calls[failed];
+    // The manifest may lag, so it is written only if there is room.
+    let in_manifest = |rename: usize| {
+        let create = calls[..rename]
+            .iter()
+            .rposition(|call| call.1 == Kind::Create);
+        calls[rename].1 == Kind::RenameManifest && (create.unwrap()..=rename + 1).contains(&failed)
+    };
+    let manifest_may_lag = errno == libc::ENOSPC && (0..calls.len()).any(in_manifest);
+    // What cannot be cleared away now is left for the next process.
+    let clears_files = matches!(kind, Kind::List | Kind::Remove);
+    let clears_stores = matches!(
+        kind,
+        Kind::Open | Kind::Examine | Kind::Lock | Kind::SetAccess
+    );
+    match action {
+        Action::Open | Action::Repair => clears_files || manifest_may_lag,
+        Action::Insert(_) | Action::Close => manifest_may_lag,
+        Action::Snapshot | Action::Build => clears_files || clears_stores || manifest_may_lag,
+        _ => false,
+    }
+}
+
+#[derive(Default)]
+struct Tally {
+    reported: u64,
+    tolerated: u64,
+}
+
+fn fail_each_call(explorer: &mut Explorer, plan: &Plan, tally: &mut Tally) -> Verdict {
+    let calls = explorer.live(plan)?.calls;
+    for (call, &(_, kind)) in calls.iter().enumerate() {
+        let mut errnos = vec![libc::EIO];
+        errnos.extend((!kind.changes_nothing()).then_some(libc::ENOSPC));
+        explorer.random.shuffle(&mut errnos);
+        for errno in errnos.into_iter().take(effort(1, 2)) {
+            let life = explorer.live(&plan.failing(call, errno))?;
+            if life
+                .errors
+                .iter()
+                .any(|error| error.os_error() == Some(errno))
+            {
+                tally.reported += 1;
+            } else if is_tolerated(&calls, call, errno) {
+                tally.tolerated += 1;
+            } else {
+                return Err(format!(
+                    "no error was given after {}",
+                    life.moments[0].story
+                ));
+            }
+            let image = explorer.lose_power(&life.moments[0]);
+            explorer.check(&image)?;
+            let others = if kind.is_flush() {
+                effort(2, usize::MAX)
+            } else {
+                effort(0, 3)
+            };
+            explorer.crash_here_and_there(&life, others)?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn each_system_call_fails_in_turn() {
+    let mut tally = Tally::default();
+    Explorer::new(1).run("failed calls", |explorer, scenario| {
+        let first = scenario.first_life();
+        fail_each_call(explorer, &first, &mut tally)?;
+        // Recovery's calls too, after a kill halfway.
+        let moments = first.live()?.moments;
+        for &script in scenario.sequels.iter().take(effort(1, usize::MAX)) {
+            let sequel = scenario.plan(moments[moments.len() / 2].killed(), script);
+            fail_each_call(explorer, &sequel, &mut tally)?;
+        }
+        Ok(())
+    });
+    println!(
+        "{} failures reported, {} tolerated",
+        tally.reported, tally.tolerated
+    );
+}
+
+/// The scenarios have too few keys to reach a build's spool file.
+#[test]
+fn a_build_outlives_failed_writes_to_its_spool() {
+    let scratch = super::scratch();
+    let (path, keys) = (scratch.path().join("store"), keys(0..400_000));
+    let options = Options::new().error_rate(1e-6).seed(1);
+    let mut builder = Builder::new(&path, &options, &ShipOptions::new()).unwrap();
+    let (mut writes, mut failures) = (0, 0);
+    let tear_some_writes = move |call: Call, _| {
+        if let Call::Write(file, offset, bytes) = call {
+            writes += 1;
+            if writes % 7 == 0 {
+                file.write_all_at(&bytes[..100], offset)?;
+                return Err(io::Error::from_raw_os_error(libc::ENOSPC));
+            }
+        }
+        Ok(false)
+    };
+    seam::with_hook(Box::new(tear_some_writes), || {
+        for batch in keys.chunks(1000) {
+            while let Err(error) = builder.add_batch(batch) {
+                assert_eq!(error.kind(), ErrorKind::NoSpace);
+                failures += 1;
+            }
+        }
+    });
+    assert!(failures > 30, "{failures}");
+    assert_eq!(builder.finish(|_, _| ()).unwrap().keys, keys.len() as u64);
+    let mut present = vec![false; keys.len()];
+    Reader::open(&path)
+        .unwrap()
+        .contains_batch(&keys, &mut present)
+        .unwrap();
+    assert!(!present.contains(&false));
+}

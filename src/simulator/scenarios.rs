@@ -1,0 +1,144 @@
+//! The scripts that the tests share.
+
+use super::life::{Moment, Plan};
+use super::promises::Size;
+use super::user::Action::{self, *};
+use super::user::Harm::*;
+
+/// A handful of keys, so that each page and word matters.
+const TINY: Size = Size {
+    error_rate: 0.01,
+    capacity: 20,
+};
+/// Several pages, with each key on several of them.
+const SPARSE: Size = Size {
+    error_rate: 1e-15,
+    capacity: 800,
+};
+/// Many acknowledged keys are skipped as false positives, and rest on other keys' bits.
+const CROWDED: Size = Size {
+    error_rate: 0.5,
+    capacity: 6000,
+};
+
+pub struct Scenario {
+    pub size: Size,
+    /// Run beforehand, without a crash.
+    setup: &'static [Action],
+    script: &'static [Action],
+    /// What the next process may do, after a crash at any moment of the script.
+    pub sequels: &'static [&'static [Action]],
+}
+
+const LIFETIME: &[Action] = &[
+    Open,
+    Insert(30),
+    Sync,
+    Insert(20),
+    Bookmark,
+    BusySync,
+    Insert(10),
+    Close,
+    Open,
+    Insert(90),
+    Bookmark,
+    SetCap,
+    Insert(20),
+    Close,
+];
+/// Syncs before it adds any keys, then grows.
+const RESUME: &[Action] = &[Open, Sync, Insert(5), Bookmark, Insert(130), Sync, Close];
+const BRIEFLY: &[Action] = &[Open, Insert(10), Bookmark, Close];
+const CLOSED: &[Action] = &[Open, Insert(150), Bookmark, Close];
+const LEFT_OPEN: &[Action] = &[Open, Insert(150), Bookmark, Insert(20)];
+
+const fn writing(size: Size) -> Scenario {
+    Scenario {
+        size,
+        setup: &[],
+        script: LIFETIME,
+        sequels: &[RESUME],
+    }
+}
+
+const fn shipping(size: Size, setup: &'static [Action], script: &'static [Action]) -> Scenario {
+    Scenario {
+        size,
+        setup,
+        script,
+        sequels: &[BRIEFLY, &[Build]],
+    }
+}
+
+const fn repairing(size: Size, setup: &'static [Action], script: &'static [Action]) -> Scenario {
+    Scenario {
+        size,
+        setup,
+        script,
+        sequels: &[BRIEFLY, &[Repair, Insert(10), Close]],
+    }
+}
+
+pub const SCENARIOS: &[Scenario] = &[
+    writing(TINY),
+    writing(SPARSE),
+    writing(CROWDED),
+    shipping(SPARSE, &[], &[Snapshot]),
+    shipping(CROWDED, CLOSED, &[Snapshot]),
+    shipping(CROWDED, &[], &[Build]),
+    shipping(TINY, LEFT_OPEN, &[Build]),
+    repairing(SPARSE, LEFT_OPEN, &[Harm(Pages), Repair]),
+    repairing(CROWDED, CLOSED, &[Harm(Pages), Repair]),
+    repairing(TINY, CLOSED, &[Harm(State), Repair]),
+    repairing(SPARSE, CLOSED, &[Harm(Cut), Repair]),
+    repairing(
+        TINY,
+        &[Open, Insert(50), Bookmark],
+        &[Harm(Emptied), Repair],
+    ),
+    repairing(TINY, CLOSED, &[Harm(Litter), Repair]),
+    repairing(TINY, LEFT_OPEN, &[Harm(NoManifest), Repair]),
+    repairing(TINY, CLOSED, &[Harm(NoBookmark), Repair]),
+    // Damage on top of a crash in the middle of growth.
+    Scenario {
+        size: TINY,
+        setup: &[Open, Insert(100), Close],
+        script: &[Insert(10)],
+        sequels: &[&[Harm(State), Repair], &[Harm(NoManifest), Repair]],
+    },
+];
+
+impl Scenario {
+    pub fn plan(&self, start: Moment, script: &'static [Action]) -> Plan {
+        Plan {
+            start,
+            size: self.size,
+            script,
+            fault: None,
+            removed: None,
+        }
+    }
+
+    pub fn first_life(&self) -> Plan {
+        let mut start = Moment::first();
+        if !self.setup.is_empty() {
+            let mut setup = self.plan(start, self.setup).live().unwrap();
+            start = setup.moments.pop().unwrap().killed();
+        }
+        self.plan(start, self.script)
+    }
+}
+
+#[test]
+fn a_crowded_store_skips_many_of_its_keys() {
+    let life = writing(CROWDED).first_life().live().unwrap();
+    let last = life.moments.last().unwrap();
+    let machine = super::machine::Machine::start(last.disk.clone());
+    let stats = crate::Reader::open(machine.store())
+        .unwrap()
+        .stats()
+        .unwrap();
+    let skipped = last.promises.stores[0].synced - stats.keys;
+    assert!(skipped > 500, "{skipped}");
+    assert_eq!(stats.sub_filters.len(), 2);
+}

@@ -1,0 +1,364 @@
+//! A user who follows a script, notes what each call promises, and carries on after an error.
+
+use std::cell::{RefCell, RefMut};
+use std::fs::{self, File};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::check::has_temporaries;
+use super::life::{Meanwhile, World};
+use super::promises::{Mark, Promise, Promises, Size, keys};
+use super::{Verdict, seam};
+use crate::disk::header::STATE_OFFSET;
+use crate::disk::names::{self, BOOKMARK, MANIFEST};
+use crate::{
+    BatchError, Builder, Error, ErrorKind, Options, RepairOptions, Result, ShipOptions, Writer,
+};
+
+const FIRST_SEED: u64 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    /// Opens the store, or creates it.
+    Open,
+    /// Offers this many keys, as a percentage of the first capacity.
+    Insert(u64),
+    Sync,
+    Bookmark,
+    /// Syncs with a bookmark while another thread inserts.
+    BusySync,
+    SetCap,
+    Close,
+    /// Puts a snapshot of a growing store at the path.
+    Snapshot,
+    Build,
+    Harm(Harm),
+    Repair,
+}
+
+/// Damage, done to both the cache and the disk.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Harm {
+    /// Zeroes the second half of the last page of each sub-filter.
+    Pages,
+    /// Flips the state word of the first sub-filter.
+    State,
+    /// Cuts the first sub-filter short.
+    Cut,
+    /// Leaves nothing of the first sub-filter.
+    Emptied,
+    /// Adds bytes to the first sub-filter, and spoils the end of its table.
+    Litter,
+    NoManifest,
+    NoBookmark,
+}
+
+pub struct User<'a> {
+    world: &'a RefCell<World>,
+    path: PathBuf,
+    size: Size,
+    writer: Option<Rc<Writer>>,
+}
+
+impl<'a> User<'a> {
+    pub fn new(world: &'a RefCell<World>, size: Size) -> Self {
+        Self {
+            path: world.borrow().machine.store(),
+            world,
+            size,
+            writer: None,
+        }
+    }
+
+    pub fn follow(mut self, script: &[Action]) -> Verdict {
+        let outcome = script.iter().try_for_each(|&action| self.persist(action));
+        // The last moment is recorded, so what dropping does is not seen.
+        seam::unobserved(|| self.writer = None);
+        outcome
+    }
+
+    /// One failed call may cost an error, a poisoned writer, and damage found once more.
+    fn persist(&mut self, action: Action) -> Verdict {
+        let mut needs_repair = false;
+        for _ in 0..4 {
+            let result = match needs_repair {
+                true => self.perform(Action::Repair),
+                false => Ok(()),
+            };
+            let result = result.and_then(|()| self.perform(action));
+            let mut world = self.world.borrow_mut();
+            world.meanwhile = None;
+            world.pause();
+            let Err(error) = result else { return Ok(()) };
+            let kind = error.kind();
+            needs_repair = kind == ErrorKind::Damaged && world.promises.damaged;
+            let is_injected = error.os_error().is_some() || kind == ErrorKind::Poisoned;
+            if !(needs_repair || is_injected && world.has_failed()) {
+                return Err(format!("{action:?} failed: {error}"));
+            }
+            world.life.errors.push(error);
+            drop(world);
+            if kind == ErrorKind::Poisoned {
+                self.writer = None;
+            }
+        }
+        let errors = &self.world.borrow().life.errors;
+        Err(format!("{action:?} keeps failing: {errors:?}"))
+    }
+
+    fn promises(&self) -> RefMut<'_, Promises> {
+        RefMut::map(self.world.borrow_mut(), |world| &mut world.promises)
+    }
+
+    /// For the store that the writer has.
+    fn promise(&self) -> RefMut<'_, Promise> {
+        RefMut::map(self.promises(), |promises| &mut promises.stores[0])
+    }
+
+    fn perform(&mut self, action: Action) -> Result<()> {
+        self.world.borrow_mut().action = action;
+        match action {
+            Action::Open => self.writer().map(drop),
+            Action::Insert(percent) => self.insert(self.size.capacity * percent / 100),
+            Action::Sync => self.sync(|writer| writer.sync()),
+            Action::Bookmark => self.bookmark(),
+            Action::BusySync => {
+                let writer = self.writer()?;
+                self.world.borrow_mut().meanwhile = Some(inserting(writer)?);
+                self.bookmark()
+            }
+            Action::SetCap => {
+                let cap = Some(1 << 40);
+                self.writer()?.set_max_size(cap)?;
+                self.promise().max_size = cap;
+                Ok(())
+            }
+            Action::Close => {
+                self.writer()?;
+                let writer = Rc::into_inner(self.writer.take().unwrap()).unwrap();
+                let acknowledged = self.promise().acknowledged;
+                writer.close()?;
+                self.promise().synced = acknowledged;
+                Ok(())
+            }
+            Action::Snapshot => self.snapshot(),
+            Action::Build => self.build(),
+            Action::Harm(harm) => {
+                self.harm(harm);
+                Ok(())
+            }
+            Action::Repair => self.repair(),
+        }
+    }
+
+    fn writer(&mut self) -> Result<Rc<Writer>> {
+        if let Some(writer) = &self.writer {
+            return Ok(writer.clone());
+        }
+        let action = std::mem::replace(&mut self.world.borrow_mut().action, Action::Open);
+        let writer = match Writer::open(&self.path, &Options::new()) {
+            Err(error) if error.kind() == ErrorKind::NotFound && !self.promises().exists => {
+                self.promises().allow(Promise {
+                    seed: FIRST_SEED,
+                    ..Promise::default()
+                });
+                let options = self.size.options(FIRST_SEED).capacity(self.size.capacity);
+                Writer::open_or_create(&self.path, &options)?
+            }
+            opened => opened?,
+        };
+        let (seed, next) = seam::unobserved(|| -> Result<_> {
+            Ok((writer.stats()?.parameters.seed, Mark::after(&writer, 0)?))
+        })?;
+        if !self
+            .promises()
+            .stores
+            .iter()
+            .any(|store| store.seed == seed)
+        {
+            let message = format!("the store with seed {seed} is back");
+            return Err(Error::invalid(message));
+        }
+        self.promises().settle_on(seed);
+        // The user will act on the bookmark that opening gave.
+        self.promise_bookmark(next.serial - 1);
+        self.world.borrow_mut().action = action;
+        Ok(self.writer.insert(Rc::new(writer)).clone())
+    }
+
+    fn promise_bookmark(&self, serial: u64) {
+        let mut promise = self.promise();
+        promise.bookmark = promise.bookmark.max(serial);
+    }
+
+    fn insert(&mut self, count: u64) -> Result<()> {
+        let writer = self.writer()?;
+        let first = self.promise().acknowledged;
+        let result = insert(&writer, first..first + count);
+        let failure = result.as_ref().err();
+        self.promise().acknowledged += failure.map_or(count, |failure| failure.applied as u64);
+        Ok(result?)
+    }
+
+    fn sync(&mut self, sync: impl FnOnce(&Writer) -> Result<()>) -> Result<()> {
+        let writer = self.writer()?;
+        let acknowledged = self.promise().acknowledged;
+        sync(&writer)?;
+        self.promise().synced = acknowledged;
+        Ok(())
+    }
+
+    fn bookmark(&mut self) -> Result<()> {
+        let writer = self.writer()?;
+        let mark = Mark::after(&writer, self.promise().acknowledged)?;
+        self.sync(|writer| writer.sync_with_bookmark(&mark.encode()))?;
+        self.promise_bookmark(mark.serial);
+        Ok(())
+    }
+
+    /// Announces a store that is about to take the path.
+    fn expect_shipment(&self) -> Promise {
+        let mut promises = self.promises();
+        let seeds = promises.stores.iter().map(|store| store.seed);
+        let promise = Promise {
+            seed: seeds.max().unwrap_or(FIRST_SEED) + 1,
+            acknowledged: self.size.capacity,
+            synced: self.size.capacity,
+            bookmark: 1,
+            max_size: None,
+        };
+        promises.allow(promise.clone());
+        promise
+    }
+
+    fn snapshot(&mut self) -> Result<()> {
+        let Promise { seed, synced, .. } = self.expect_shipment();
+        let outside = super::scratch();
+        let source = outside.path().join("source");
+        // It has just grown, and grows again while it is copied.
+        let options = self.size.options(seed).capacity(synced / 2);
+        let (mut count, mut steps) = (synced, 0);
+        let writer = seam::unobserved(|| -> Result<_> {
+            let writer = Writer::create(&source, &options)?;
+            insert(&writer, 0..count / 2)?;
+            writer.sync_with_bookmark(&Mark::after(&writer, count / 2)?.encode())?;
+            insert(&writer, count / 2..count)?;
+            Ok(writer)
+        })?;
+        self.world.borrow_mut().meanwhile = Some(Box::new(move |_| {
+            steps += 1;
+            if steps <= 12 {
+                insert(&writer, count..count + synced / 16 + 1).unwrap();
+                count += synced / 16 + 1;
+                let mark = Mark::after(&writer, count).unwrap();
+                writer.sync_with_bookmark(&mark.encode()).unwrap();
+            }
+        }));
+        let options = ShipOptions::new().replace(true);
+        let result = crate::snapshot(&source, &self.path, &options, |_, _| ());
+        let source_writer = self.world.borrow_mut().meanwhile.take();
+        seam::unobserved(|| drop(source_writer));
+        result?;
+        self.shipped(seed)
+    }
+
+    fn build(&mut self) -> Result<()> {
+        let Promise { seed, synced, .. } = self.expect_shipment();
+        let ship = ShipOptions::new().replace(true);
+        let mut builder = Builder::new(&self.path, &self.size.options(seed), &ship)?;
+        builder.add_batch(&keys(0..synced))?;
+        let mark = Mark {
+            serial: 1,
+            keys: synced,
+        };
+        builder.set_bookmark(&mark.encode())?;
+        builder.finish(|_, _| ())?;
+        self.shipped(seed)
+    }
+
+    fn shipped(&self, seed: u64) -> Result<()> {
+        self.promises().settle_on(seed);
+        match self.world.borrow().has_failed() || !has_temporaries(self.path.parent().unwrap()) {
+            true => Ok(()),
+            false => Err(Error::invalid("an old or unfinished store is left")),
+        }
+    }
+
+    /// Only a store that was promised is harmed, only once, and not on top of a failed flush.
+    fn harm(&self, harm: Harm) {
+        let mut world = self.world.borrow_mut();
+        if world.promises.exists && !world.promises.damaged && !world.machine.disk.has_forgotten() {
+            world.pause();
+            let disk = &mut world.machine.disk;
+            disk.shelter(0..disk.nodes.len());
+            if harm == Harm::Pages {
+                // In an open tail, lost bits show only against an entry that has reached the disk.
+                let files = world.machine.disk.files();
+                files.for_each(|file| file.flush(0..usize::MAX, true));
+            }
+            harm.apply(&self.path).unwrap();
+            world.machine.observe(true);
+            world.promises.damaged = true;
+            if harm == Harm::NoBookmark {
+                world.promises.stores[0].bookmark = 0;
+            }
+        }
+    }
+
+    fn repair(&mut self) -> Result<()> {
+        self.writer = None;
+        if self.promises().exists {
+            let options = RepairOptions::new().accept_rate(true);
+            crate::repair(&self.path, &options, |_, _| ())?;
+            let mut promises = self.promises();
+            promises.damaged = promises.relapses;
+        }
+        Ok(())
+    }
+}
+
+fn insert(writer: &Writer, numbers: Range<u64>) -> Result<(), BatchError> {
+    let keys = keys(numbers);
+    writer.insert_batch(&keys, &mut vec![false; keys.len()])
+}
+
+/// A thread that inserts a few keys at each chance. It stops short of growth, which would wait.
+fn inserting(writer: Rc<Writer>) -> Result<Meanwhile> {
+    let tail = *writer.stats()?.sub_filters.last().unwrap();
+    let mut room = tail.capacity - tail.keys;
+    Ok(Box::new(move |promises| {
+        let acknowledged = &mut promises.stores[0].acknowledged;
+        for _ in 0..room.min(3) {
+            room -= 1;
+            *acknowledged += u64::from(writer.insert(acknowledged.to_le_bytes()).is_ok());
+        }
+    }))
+}
+
+impl Harm {
+    fn apply(self, store: &Path) -> std::io::Result<()> {
+        let open = |index| {
+            File::options()
+                .write(true)
+                .open(store.join(names::sub_filter(index)))
+        };
+        let first = open(0)?;
+        let length = first.metadata()?.len();
+        match self {
+            Self::Pages => (0..)
+                .map_while(|index| open(index).ok())
+                .try_for_each(|file| file.write_all_at(&[0; 2048], file.metadata()?.len() - 2048)),
+            Self::State => first.write_all_at(&[0; 8], STATE_OFFSET as u64),
+            Self::Cut => first.set_len(length - 100),
+            Self::Emptied => first.set_len(0),
+            Self::Litter => {
+                first.write_all_at(b"litter", 8100)?;
+                first.write_all_at(b"litter", length + 5000)
+            }
+            Self::NoManifest => fs::remove_file(store.join(MANIFEST)),
+            Self::NoBookmark => fs::remove_file(store.join(BOOKMARK)),
+        }
+    }
+}
