@@ -1,0 +1,86 @@
+package everbloom
+
+// #include <everbloom.h>
+import "C"
+
+import (
+	"context"
+	"unsafe"
+)
+
+// Damage is one damaged part of a store.
+type Damage struct {
+	File    string // the file's name within the store
+	Start   uint64 // the offset of the first damaged byte
+	End     uint64 // the offset just past the last
+	Problem string // what is wrong, in words
+}
+
+// Verification is what [Verify] found.
+type Verification struct {
+	Damage []Damage // empty if the store is sound
+	Bytes  uint64   // how many bytes were checked
+}
+
+// RepairReport is what [Repair] did, or would do in a dry run.
+type RepairReport struct {
+	Damage             []Damage // empty if the store was sound
+	FilledPages        uint64   // how many pages were filled with ones
+	PromisedErrorRate  float64  // the rate that the store was made with
+	CompoundErrorRate  float64  // the rate after the repair, once the present sub-filters are full
+	PassesPromisedRate bool     // whether that is worse than the promised rate
+}
+
+// Verify checks every byte of a store, also beside a live writer. An error means that it could not
+// look; damage is in the result. Progress is in bytes.
+func Verify(path string, progress Progress) (found Verification, err error) {
+	name, err := cPath(path)
+	if err != nil {
+		return found, err
+	}
+	progress.during(func(callback C.everbloom_progress, relay unsafe.Pointer) {
+		var c *C.everbloom_verification
+		var failure *C.everbloom_error
+		C.everbloom_verify(name, callback, relay, &c, &failure)
+		if err = takeError(failure); err == nil {
+			found = Verification{damageList(c.damage, c.damage_count), uint64(c.bytes)}
+			C.everbloom_verification_free(c)
+		}
+	})
+	return found, err
+}
+
+// Repair mends a store without ever losing a key: it fills damaged pages with ones, which raises the
+// error rate, and rebuilds a lost manifest or header. See [ErrRateNotAccepted] and [ErrKeysLost].
+// Progress is in bytes. The context ends only the wait for a writer to leave.
+func Repair(ctx context.Context, path string, options *RepairOptions, progress Progress) (report RepairReport, err error) {
+	name, err := cPath(path)
+	if err != nil {
+		return report, err
+	}
+	options = orZero(options)
+	progress.during(func(callback C.everbloom_progress, relay unsafe.Pointer) {
+		var c *C.everbloom_repair_report
+		err = whenUnlocked(ctx, options.Wait, func(failure **C.everbloom_error) {
+			C.everbloom_repair(name, options.toC(), callback, relay, &c, failure)
+		})
+		if err == nil {
+			report = RepairReport{
+				Damage:             damageList(c.damage, c.damage_count),
+				FilledPages:        uint64(c.filled_pages),
+				PromisedErrorRate:  float64(c.promised_error_rate),
+				CompoundErrorRate:  float64(c.compound_error_rate),
+				PassesPromisedRate: c.passes_promised_rate != 0,
+			}
+			C.everbloom_repair_report_free(c)
+		}
+	})
+	return report, err
+}
+
+func damageList(parts **C.everbloom_damage, count C.size_t) (list []Damage) {
+	for _, c := range unsafe.Slice(parts, count) {
+		list = append(list, Damage{C.GoString(c.file), uint64(c.start), uint64(c.end), C.GoString(c.problem)})
+	}
+	return list
+}

@@ -1,0 +1,3 @@
+module everbloom.invalid/everbloom
+
+go 1.24

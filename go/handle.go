@@ -1,0 +1,128 @@
+package everbloom
+
+// #include <everbloom.h>
+import "C"
+
+import (
+	"bytes"
+	"runtime"
+	"sync"
+	"unsafe"
+)
+
+const gateBits = 8
+
+// handle owns a C writer, reader or builder, and keeps it from being freed under a running call.
+//
+// One RWMutex would do, but every call would then write to one cache line, which costs more than a
+// lookup once cores compete for it. So a call holds one of many gates, and release holds them all.
+type handle struct {
+	gates [1 << gateBits]gate
+
+	// An integer, because cgo checks pointer arguments on every call. Zero once closed.
+	address uintptr
+
+	// If set, calls that take no keys run one at a time. A writer's would queue inside C anyway.
+	turn *sync.Mutex
+
+	free     func() error
+	cleanup  runtime.Cleanup
+	closing  sync.Once
+	closeErr error
+}
+
+// A gate is held by either of its locks. Calls that can wait inside C for one another take the
+// exclusive one, because each waiter there ties up a thread, and Go aborts at 10,000 of those.
+type gate struct {
+	shared    sync.RWMutex
+	exclusive sync.Mutex
+	_         [64 - unsafe.Sizeof(sync.RWMutex{}) - unsafe.Sizeof(sync.Mutex{})]byte
+}
+
+// adopt takes over a C handle. If h is dropped without close, the garbage collector calls free.
+func (h *handle) adopt(pointer unsafe.Pointer, free func() error) {
+	h.address, h.free = uintptr(pointer), free
+	h.cleanup = runtime.AddCleanup(h, func(free func() error) { _ = free() }, free)
+}
+
+// enter keeps h.address as it is until the gate is left. Any gate is correct. Choosing by the
+// address of the stack keeps a goroutine on one, and spreads goroutines over all.
+func (h *handle) enter(exclusive bool) *gate {
+	var onStack byte
+	const smallestStack, goldenRatio = 2048, 0x9e3779b97f4a7c15
+	stack := uint64(uintptr(unsafe.Pointer(&onStack))) / smallestStack
+	g := &h.gates[stack*goldenRatio>>(64-gateBits)]
+	if exclusive {
+		g.exclusive.Lock()
+	} else {
+		g.shared.RLock()
+	}
+	return g
+}
+
+func (g *gate) leave(exclusive bool) {
+	if exclusive {
+		g.exclusive.Unlock()
+	} else {
+		g.shared.RUnlock()
+	}
+}
+
+// use runs call unless the handle is closed.
+func (h *handle) use(exclusive bool, call func() error) error {
+	defer h.enter(exclusive).leave(exclusive)
+	if h.address == 0 {
+		return ErrClosed
+	}
+	return call()
+}
+
+// call runs a C function that takes no keys, and reports through its last parameter.
+func (h *handle) call(function func(**C.everbloom_error)) error {
+	if h.turn != nil {
+		h.turn.Lock()
+		defer h.turn.Unlock()
+	}
+	return h.use(false, func() error {
+		var failure *C.everbloom_error
+		function(&failure)
+		return takeError(failure)
+	})
+}
+
+// bookmark is call for a C function that fills a buffer of MaxBookmarkBytes.
+func (h *handle) bookmark(function func(unsafe.Pointer, *C.size_t, **C.everbloom_error)) ([]byte, error) {
+	buffer := make([]byte, MaxBookmarkBytes)
+	var length C.size_t
+	err := h.call(func(failure **C.everbloom_error) { function(start(buffer), &length, failure) })
+	if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(buffer[:length]), nil
+}
+
+// release waits for running calls and refuses later ones. It reports whether the handle was still
+// open, in which case the caller must free it.
+func (h *handle) release() bool {
+	for i := range h.gates {
+		h.gates[i].exclusive.Lock()
+		h.gates[i].shared.Lock()
+	}
+	open := h.address != 0
+	h.address = 0
+	h.cleanup.Stop()
+	for i := range h.gates {
+		h.gates[i].shared.Unlock()
+		h.gates[i].exclusive.Unlock()
+	}
+	return open
+}
+
+func (h *handle) close() error {
+	h.closing.Do(func() {
+		if h.release() {
+			h.closeErr = h.free()
+		}
+	})
+	return h.closeErr
+}

@@ -1,0 +1,122 @@
+package everbloom_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"everbloom.invalid/everbloom"
+)
+
+func TestSingleKeys(t *testing.T) {
+	_, writer, reader := newStore(t, everbloom.Options{Capacity: 2})
+	for _, key := range []string{"", "a", "a\x00", "\xff\xfe", strings.Repeat("long", 1<<18)} {
+		equal(t, must(writer.ContainsString(key)), false)
+		equal(t, must(reader.Contains([]byte(key))), false)
+		equal(t, must(writer.Insert([]byte(key))), true)
+		equal(t, must(writer.InsertString(key)), false)
+		equal(t, must(writer.Contains([]byte(key))), true)
+		equal(t, must(reader.ContainsString(key)), true)
+	}
+	equal(t, must(reader.Contains(nil)), true)
+
+	check(writer.Append([]byte("twice")))
+	check(writer.AppendString("twice"))
+	equal(t, must(reader.ContainsString("twice")), true)
+	equal(t, must(reader.Stats()).Keys, 7)
+}
+
+func TestBatchesAgreeWithAMap(t *testing.T) {
+	for _, form := range forms {
+		t.Run(form.name, func(t *testing.T) {
+			_, writer, reader := newStore(t, everbloom.Options{Capacity: 100})
+			random := rand.New(rand.NewPCG(1, 2))
+			held := map[string]bool{}
+			for round, size := range []int{0, 1, 7, 300, 5000, 2, 0, 9000, 40} {
+				keys, present, isNew := make([]string, size), make([]bool, size), make([]bool, size)
+				for i := range keys {
+					keys[i] = strings.Repeat(string(rune(random.IntN(500))), random.IntN(40))
+					present[i] = held[keys[i]]
+				}
+				for i, key := range keys {
+					isNew[i], held[key] = !held[key], true
+				}
+				batch := form.of(keys)
+				expect := func(call func(everbloom.Keys, []bool) (int, error), want []bool) {
+					t.Helper()
+					answers := slices.Repeat([]bool{true}, size+1)
+					equal(t, must(call(batch, answers)), size)
+					equal(t, answers, append(want, true))
+				}
+				expect(writer.ContainsBatch, present)
+				expect(reader.ContainsBatch, present)
+				expect(writer.Preview, isNew)
+				expect(reader.Preview, isNew)
+				if round%3 == 0 {
+					before := must(writer.Stats()).Keys
+					equal(t, must(writer.AppendBatch(batch)), size)
+					equal(t, must(writer.Stats()).Keys, before+uint64(size))
+				} else {
+					expect(writer.InsertBatch, isNew)
+				}
+				expect(reader.ContainsBatch, slices.Repeat([]bool{true}, size))
+			}
+		})
+	}
+}
+
+func TestTheZeroBatchIsEmpty(t *testing.T) {
+	_, writer, _ := newStore(t, everbloom.Options{Capacity: 10})
+	equal(t, must(writer.InsertBatch(everbloom.Keys{}, nil)), 0)
+}
+
+func TestAFailedBatchSaysHowFarItCame(t *testing.T) {
+	_, writer, _ := newStore(t, everbloom.Options{Capacity: 3, NoGrowth: true})
+	isNew := slices.Repeat([]bool{true}, 6)
+	applied, err := writer.InsertBatch(everbloom.Strings([]string{"a", "b", "a", "c", "d", "e"}), isNew)
+	fails(t, err, everbloom.ErrFull)
+	equal(t, applied, 4)
+	equal(t, isNew, []bool{true, true, false, true, false, false})
+}
+
+func TestBadBatchesApplyNothingAndNeverReadAbsent(t *testing.T) {
+	_, writer, reader := newStore(t, everbloom.Options{Capacity: 10})
+	for _, keys := range []everbloom.Keys{
+		everbloom.Packed([]byte("abc"), []uint64{0, 2, 1}),
+		everbloom.Packed([]byte("abcd")[:3], []uint64{0, 2, 4}),
+		everbloom.Packed(nil, []uint64{0, 0, 1 << 63}),
+		everbloom.Strings([]string{"more", "than", "two"}),
+	} {
+		answers := make([]bool, 2)
+		fails(t, errorOf(reader.ContainsBatch(keys, answers)), everbloom.ErrInvalidArgument)
+		equal(t, answers, []bool{true, true})
+		fails(t, errorOf(writer.InsertBatch(keys, answers)), everbloom.ErrInvalidArgument)
+		equal(t, answers, []bool{false, false})
+	}
+	equal(t, must(writer.Stats()).Keys, 0)
+}
+
+func TestOneKeyAllocatesNothing(t *testing.T) {
+	_, writer, reader := newStore(t, everbloom.Options{Capacity: 1000})
+	builder := must(everbloom.NewBuilder(t.Context(), freePath(t), &everbloom.Options{ErrorRate: 0.01}, nil))
+	defer builder.Close()
+	var round byte
+	allocations := testing.AllocsPerRun(100, func() {
+		// Both would move to the heap if a call let its key escape.
+		round++
+		key := [16]byte{round}
+		text := string(key[:8])
+		must(writer.Insert(key[:]))
+		must(writer.InsertString(text))
+		check(writer.Append(key[:]))
+		check(writer.AppendString(text))
+		must(writer.Contains(key[:]))
+		must(writer.ContainsString(text))
+		must(reader.Contains(key[:]))
+		must(reader.ContainsString(text))
+		check(builder.Add(key[:]))
+		check(builder.AddString(text))
+	})
+	equal(t, allocations, 0)
+}

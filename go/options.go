@@ -1,0 +1,142 @@
+package everbloom
+
+// #include <everbloom.h>
+import "C"
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// NoMaxSize is the size cap of a store that has none.
+const NoMaxSize uint64 = math.MaxUint64
+
+// MaxBookmarkBytes is the most bytes that a bookmark can have.
+const MaxBookmarkBytes = C.EVERBLOOM_MAX_BOOKMARK_BYTES
+
+// Forever is a Wait that only the context can end.
+const Forever time.Duration = math.MaxInt64
+
+// Options says how to make or open a store. A nil pointer means the zero value.
+//
+// A parameter that is zero takes the stored value, or the default in a new store. One that
+// contradicts the stored value gives [ErrMismatch], except MaxSize, which replaces it.
+type Options struct {
+	// ErrorRate is how often, at most, an absent key may be reported as present: 1e-15 to 0.5. A
+	// new store needs it, as there is no default.
+	ErrorRate float64
+	// Capacity is how many keys the first sub-filter holds. The default is 1,000,000.
+	Capacity uint64
+	// Growth is each sub-filter's capacity over that of the one before: 1.5 to 16, by default 2.
+	Growth float64
+	// Tightening is each sub-filter's error rate over that of the one before: 0.5 to 0.95, by
+	// default 0.85.
+	Tightening float64
+	// NoGrowth keeps to one sub-filter, which is smaller and faster. A new key past Capacity then
+	// gives [ErrFull].
+	NoGrowth bool
+	// MaxSize is the most bytes that the store may take. The default is [NoMaxSize].
+	MaxSize uint64
+	// Seed is the hash seed. The default is random.
+	Seed *uint64
+
+	// Wait is how long to wait for another writer to leave, before [ErrLocked]. The call's context
+	// can end the wait sooner.
+	Wait time.Duration
+	// SingleHost states that only this machine uses the store, so it may be on NFS or SMB.
+	SingleHost bool
+}
+
+// ShipOptions says how [Snapshot] or a [Builder] puts its store in place. A nil pointer means the
+// zero value.
+type ShipOptions struct {
+	// Replace atomically swaps out a store that is at the destination. Its readers carry on, and
+	// can ask [Reader.IsReplaced]. Anything but a store is never replaced.
+	Replace bool
+
+	Wait       time.Duration // as in [Options], for the destination
+	SingleHost bool          // as in [Options], for the destination
+}
+
+// RepairOptions says how to [Repair] a store. A nil pointer means the zero value.
+type RepairOptions struct {
+	DryRun     bool // report what would be done, and change nothing
+	AcceptRate bool // go ahead even if the error rate will pass the promised one
+
+	Wait       time.Duration // as in [Options]
+	SingleHost bool          // as in [Options]
+}
+
+func orZero[T any](options *T) *T {
+	if options == nil {
+		return new(T)
+	}
+	return options
+}
+
+func flag(set bool) C.uint32_t {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+func (o *Options) toC() *C.everbloom_options {
+	c := &C.everbloom_options{
+		size:        C.sizeof_everbloom_options,
+		single_host: flag(o.SingleHost),
+		no_growth:   flag(o.NoGrowth),
+		error_rate:  C.double(o.ErrorRate),
+		capacity:    C.uint64_t(o.Capacity),
+		growth:      C.double(o.Growth),
+		tightening:  C.double(o.Tightening),
+		max_size:    C.uint64_t(o.MaxSize),
+	}
+	if o.Seed != nil {
+		c.seed, c.given = C.uint64_t(*o.Seed), C.EVERBLOOM_GIVEN_SEED
+	}
+	return c
+}
+
+func (o *ShipOptions) toC() *C.everbloom_ship_options {
+	return &C.everbloom_ship_options{
+		size:        C.sizeof_everbloom_ship_options,
+		single_host: flag(o.SingleHost),
+		replace:     flag(o.Replace),
+	}
+}
+
+func (o *RepairOptions) toC() *C.everbloom_repair_options {
+	return &C.everbloom_repair_options{
+		size:        C.sizeof_everbloom_repair_options,
+		single_host: flag(o.SingleHost),
+		dry_run:     flag(o.DryRun),
+		accept_rate: flag(o.AcceptRate),
+	}
+}
+
+// whenUnlocked repeats a C call while another writer has its store. The waiting is done here, since
+// a context could not end a wait inside C.
+func whenUnlocked(ctx context.Context, wait time.Duration, call func(**C.everbloom_error)) error {
+	const poll = 5 * time.Millisecond
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	began := time.Now()
+	for {
+		var failure *C.everbloom_error
+		call(&failure)
+		err, waited := takeError(failure), time.Since(began)
+		if !errors.Is(err, ErrLocked) || waited >= wait {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", err, ctx.Err())
+		case <-time.After(min(poll, wait-waited)):
+		}
+	}
+}

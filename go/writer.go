@@ -1,0 +1,153 @@
+package everbloom
+
+// #include <everbloom.h>
+import "C"
+
+import (
+	"context"
+	"sync"
+	"unsafe"
+)
+
+// A Writer is the one handle that may change a store. It is safe for concurrent use, Close included.
+// Lookups never wait, and inserts go on during a sync. Calls with one key do not allocate.
+type Writer struct {
+	handle handle
+	c      *C.everbloom_writer
+}
+
+// Create makes a new store, at a free path or in an empty directory. It never replaces anything.
+func Create(ctx context.Context, path string, options *Options) (*Writer, error) {
+	return openWriter(ctx, path, C.EVERBLOOM_CREATE, orZero(options))
+}
+
+// Open opens a store for writing, and recovers it if its last writer died. It gives [ErrLocked] if
+// the store has a writer already; see [Options] for how to wait.
+func Open(ctx context.Context, path string, options *Options) (*Writer, error) {
+	return openWriter(ctx, path, C.EVERBLOOM_OPEN, orZero(options))
+}
+
+// OpenOrCreate is like [Open], but makes the store if it is missing and options has an error rate.
+func OpenOrCreate(ctx context.Context, path string, options *Options) (*Writer, error) {
+	return openWriter(ctx, path, C.EVERBLOOM_OPEN_OR_CREATE, orZero(options))
+}
+
+func openWriter(ctx context.Context, path string, mode C.everbloom_open_mode, options *Options) (*Writer, error) {
+	name, err := cPath(path)
+	if err != nil {
+		return nil, err
+	}
+	var c *C.everbloom_writer
+	err = whenUnlocked(ctx, options.Wait, func(failure **C.everbloom_error) {
+		C.everbloom_writer_open(name, mode, options.toC(), &c, failure)
+	})
+	if err != nil {
+		return nil, err
+	}
+	w := &Writer{handle: handle{turn: new(sync.Mutex)}, c: c}
+	w.handle.adopt(unsafe.Pointer(c), func() error {
+		var failure *C.everbloom_error
+		C.everbloom_writer_close(c, &failure)
+		return takeError(failure)
+	})
+	return w, nil
+}
+
+// Close waits for running calls, syncs, and releases the store, even if the sync fails. Later calls
+// give [ErrClosed], except Close, which gives the same result again.
+func (w *Writer) Close() error {
+	return w.handle.close()
+}
+
+// Insert adds a key unless it is present, and says whether it was new. A false positive makes a new
+// key look old; an old key never looks new. Of racing inserts of one key, at most one says new.
+func (w *Writer) Insert(key []byte) (isNew bool, err error) {
+	return w.handle.key(writerInsert, view(key))
+}
+
+// InsertString is [Writer.Insert] for a string.
+func (w *Writer) InsertString(key string) (isNew bool, err error) {
+	return w.handle.key(writerInsert, key)
+}
+
+// InsertBatch inserts each key, and says which were new.
+func (w *Writer) InsertBatch(keys Keys, isNew []bool) (applied int, err error) {
+	return w.handle.ask(writerInsert, keys, isNew)
+}
+
+// Append adds a key without looking for it first. That is faster, but a repeated key uses up
+// capacity.
+func (w *Writer) Append(key []byte) error {
+	return w.AppendString(view(key))
+}
+
+// AppendString is [Writer.Append] for a string.
+func (w *Writer) AppendString(key string) error {
+	_, err := w.handle.key(writerAppend, key)
+	return err
+}
+
+// AppendBatch appends each key.
+func (w *Writer) AppendBatch(keys Keys) (applied int, err error) {
+	return w.handle.batch(writerAppend, keys, nil)
+}
+
+// Contains says whether a key is probably present. If not, it was certainly never added.
+func (w *Writer) Contains(key []byte) (present bool, err error) {
+	return w.handle.key(writerContains, view(key))
+}
+
+// ContainsString is [Writer.Contains] for a string.
+func (w *Writer) ContainsString(key string) (present bool, err error) {
+	return w.handle.key(writerContains, key)
+}
+
+// ContainsBatch says which keys are probably present.
+func (w *Writer) ContainsBatch(keys Keys, present []bool) (answered int, err error) {
+	return w.handle.ask(writerContains, keys, present)
+}
+
+// Preview says which keys are absent and the first of their kind in the batch, and changes nothing.
+// Do the work for those, make it durable, and then insert them: a crash may then repeat work, but
+// never skips it.
+func (w *Writer) Preview(keys Keys, isNew []bool) (answered int, err error) {
+	return w.handle.ask(writerPreview, keys, isNew)
+}
+
+// Sync makes every key that was added before the call survive a power loss.
+func (w *Writer) Sync() error {
+	return w.handle.call(func(failure **C.everbloom_error) {
+		C.everbloom_writer_sync(w.c, failure)
+	})
+}
+
+// SyncWithBookmark syncs, and then stores up to [MaxBookmarkBytes] of your own, such as a position
+// in your input. The bookmark is durable only once the keys before it are.
+func (w *Writer) SyncWithBookmark(bookmark []byte) error {
+	return w.handle.call(func(failure **C.everbloom_error) {
+		C.everbloom_writer_sync_with_bookmark(w.c, start(bookmark), C.size_t(len(bookmark)), failure)
+	})
+}
+
+// Bookmark returns the last bookmark, which is empty if there is none.
+func (w *Writer) Bookmark() ([]byte, error) {
+	return w.handle.bookmark(func(buffer unsafe.Pointer, length *C.size_t, failure **C.everbloom_error) {
+		C.everbloom_writer_bookmark(w.c, buffer, MaxBookmarkBytes, length, failure)
+	})
+}
+
+// SetMaxSize changes the size cap. [NoMaxSize] removes it.
+func (w *Writer) SetMaxSize(bytes uint64) error {
+	return w.handle.call(func(failure **C.everbloom_error) {
+		C.everbloom_writer_set_max_size(w.c, C.uint64_t(bytes), failure)
+	})
+}
+
+// Stats describes the store as it is now.
+func (w *Writer) Stats() (Stats, error) {
+	var stats *C.everbloom_stats
+	err := w.handle.call(func(failure **C.everbloom_error) {
+		C.everbloom_writer_stats(w.c, &stats, failure)
+	})
+	return takeStats(stats), err
+}
