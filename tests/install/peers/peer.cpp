@@ -1,0 +1,27 @@
+// The C++ side of ../languages.rs.
+
+#include <everbloom.hpp>
+#include <iostream>
+
+int main(int argc, char **argv) {
+    if (argc < 3) {
+        return 2;
+    }
+    if (std::string_view(argv[1]) == "add") {
+        everbloom::options options;
+        options.error_rate = 1e-12;
+        options.capacity = 100;
+        auto writer = everbloom::writer::create(argv[2], options);
+        for (std::string key; std::getline(std::cin, key);) {
+            writer.append(key);
+        }
+        writer.close();
+        return 0;
+    }
+    const auto reader = everbloom::reader::open(argv[2]);
+    for (std::string key; std::getline(std::cin, key);) {
+        if (reader.contains(key)) {
+            std::cout << key << '\n' << std::flush;
+        }
+    }
+}
