@@ -19,9 +19,12 @@ pub use rustix::fs::CWD;
 /// In test builds, shows a call to the crash simulator, which may fail it. Given a second argument,
 /// the simulator may also stand in for the call, and that is returned.
 macro_rules! intercept {
-    ($call:ident $(($($argument:expr),*))?) => {
+    ($kind:ident) => {
+        intercept!(Plain(crate::simulator::seam::Kind::$kind));
+    };
+    ($call:ident($($argument:expr),*)) => {
         #[cfg(test)]
-        crate::simulator::seam::intercept(crate::simulator::seam::Call::$call $(($($argument),*))?)?;
+        crate::simulator::seam::intercept(crate::simulator::seam::Call::$call($($argument),*))?;
     };
     ($call:ident $(($($argument:expr),*))?, $done:expr) => {
         #[cfg(test)]

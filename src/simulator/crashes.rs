@@ -1,5 +1,6 @@
 //! Kills and power losses at every step: alone, after a failed flush, and during recovery.
 
+use super::disk::Loss;
 use super::effort;
 use super::explore::Explorer;
 use super::life::Moment;
@@ -47,6 +48,30 @@ fn a_failed_flush_during_recovery() {
         }
         Ok(())
     });
+}
+
+/// The failure is reported, and the next process trusts what it finds.
+#[test]
+fn a_new_process_after_a_failed_flush() {
+    Explorer::new(1).run(
+        "a failed flush, then a new process",
+        |explorer, scenario| {
+            let first = scenario.first_life();
+            for failing in first.with_failed_flushes(&explorer.live(&first)?) {
+                let moments = explorer.live(&failing)?.moments;
+                let reported = moments
+                    .iter()
+                    .find(|moment| !moment.reacting)
+                    .unwrap_or(&moments[0]);
+                let evicted = reported.evicted(Loss::Random(&mut explorer.random));
+                for start in [reported.killed(), evicted] {
+                    let life = explorer.live(&scenario.plan(start, scenario.sequels[0]))?;
+                    explorer.crash_here_and_there(&life, effort(1, usize::MAX))?;
+                }
+            }
+            Ok(())
+        },
+    );
 }
 
 /// Four lives in a row, of which most have a flush fail and each is cut short.

@@ -272,15 +272,16 @@ impl Disk {
 
     /// Keeps a failed sync from forgetting the changes that these directories have so far. This is
     /// for names that nothing could write again without hiding keys for a moment.
-    pub fn shelter(&mut self, directories: impl IntoIterator<Item = Id>) {
+    pub fn shelter(&mut self, directories: impl IntoIterator<Item = Id>, forgotten_too: bool) {
         for id in directories {
             let Node::Directory(directory) = &mut self.nodes[id] else {
                 continue;
             };
-            let dirty = directory.changes.iter_mut();
-            dirty
-                .filter(|change| change.fate == Fate::Dirty)
-                .for_each(|change| change.fate = Fate::Sheltered);
+            for change in &mut directory.changes {
+                if change.fate == Fate::Dirty || change.fate == Fate::Forgotten && forgotten_too {
+                    change.fate = Fate::Sheltered;
+                }
+            }
         }
     }
 

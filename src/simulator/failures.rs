@@ -4,9 +4,9 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use super::explore::Explorer;
-use super::life::{Kind, Plan};
+use super::life::Plan;
 use super::promises::keys;
-use super::seam::{self, Call};
+use super::seam::{self, Call, Kind};
 use super::user::Action;
 use super::{Verdict, effort};
 use crate::{Builder, ErrorKind, Options, Reader, ShipOptions};

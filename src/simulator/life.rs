@@ -12,9 +12,8 @@ use super::Verdict;
 use super::disk::{Disk, Loss, Node, ROOT};
 use super::machine::Machine;
 use super::promises::{Promises, Size};
-use super::seam::{self, Call};
+use super::seam::{self, Call, Kind};
 use super::user::{Action, User};
-use crate::disk::names::MANIFEST;
 
 #[derive(Clone)]
 pub struct Moment {
@@ -22,6 +21,8 @@ pub struct Moment {
     pub promises: Promises,
     /// How many system calls its life had made.
     pub calls: usize,
+    /// A call has failed, and the library has not yet returned the error.
+    pub reacting: bool,
     /// How it came about, for an objection.
     pub story: String,
 }
@@ -32,14 +33,16 @@ impl Moment {
             disk: Disk::empty(),
             promises: Promises::default(),
             calls: 0,
+            reacting: false,
             story: "an empty disk".into(),
         }
     }
 
     pub fn killed(&self) -> Self {
         let mut next = self.clone();
-        // The store's own name, which only the process that gave it can take back.
-        next.disk.shelter([ROOT]);
+        // Only the process that gave a store its name can take it back after a failed sync, and
+        // only if it lives that long.
+        next.disk.shelter([ROOT], self.reacting);
         next.story += "; a kill";
         next
     }
@@ -60,61 +63,9 @@ impl Moment {
             disk: self.disk.after_power_loss(loss),
             promises,
             calls: self.calls,
+            reacting: false,
             story: format!("{}; a power loss", self.story),
         }
-    }
-}
-
-/// What a system call does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Open,
-    Examine,
-    List,
-    Read,
-    Map,
-    Lock,
-    SetAccess,
-    Create,
-    Remove,
-    Rename,
-    RenameManifest,
-    Resize,
-    Write,
-    FlushFile,
-    FlushDirectory,
-    /// Not a call of its own: making what looks right in the cache count as dirty.
-    Redirty,
-}
-
-impl Kind {
-    fn of(call: &Call) -> Self {
-        match call {
-            Call::Open => Self::Open,
-            Call::Examine => Self::Examine,
-            Call::List => Self::List,
-            Call::Read => Self::Read,
-            Call::Map => Self::Map,
-            Call::Lock => Self::Lock,
-            Call::SetAccess => Self::SetAccess,
-            Call::Create => Self::Create,
-            Call::Remove => Self::Remove,
-            Call::Rename(to) if to.as_os_str() == MANIFEST => Self::RenameManifest,
-            Call::Rename(_) => Self::Rename,
-            Call::Resize => Self::Resize,
-            Call::Write(..) => Self::Write,
-            Call::Sync(file) if file.metadata().unwrap().is_dir() => Self::FlushDirectory,
-            Call::Sync(_) | Call::Flush(..) => Self::FlushFile,
-            Call::MarkDirty(..) | Call::Rewrite => Self::Redirty,
-        }
-    }
-
-    pub fn is_flush(self) -> bool {
-        matches!(self, Self::FlushFile | Self::FlushDirectory)
-    }
-
-    pub fn changes_nothing(self) -> bool {
-        self <= Self::SetAccess
     }
 }
 
@@ -231,13 +182,16 @@ impl World {
             .entry(self.life.calls.len())
             .or_insert(doubts);
         let last = self.life.moments.last();
-        let is_new = self.changed || last.is_none_or(|last| last.promises != self.promises);
+        let reacting = self.has_failed() && self.life.errors.is_empty();
+        let is_new = self.changed
+            || last.is_none_or(|last| last.promises != self.promises || last.reacting != reacting);
         if is_new && (self.plan.fault.is_none() || self.has_failed()) {
             self.changed = false;
             self.life.moments.push(Moment {
                 disk: self.machine.disk.clone(),
                 promises: self.promises.clone(),
                 calls: self.life.calls.len(),
+                reacting,
                 story: self.story(),
             });
         }

@@ -7,19 +7,13 @@ use std::ops::Range;
 use std::panic::Location;
 use std::path::Path;
 
+use crate::disk::names::MANIFEST;
+
 #[derive(Debug)]
 pub enum Call<'a> {
-    Open,
-    Examine,
-    List,
-    Read,
-    Map,
-    Lock,
-    SetAccess,
-    Create,
-    Remove,
+    /// One whose whole effect shows in the files, if it has any.
+    Plain(Kind),
     Rename(&'a Path),
-    Resize,
     Write(&'a File, u64, &'a [u8]),
     Sync(&'a File),
     Flush(&'a File, Range<usize>),
@@ -31,11 +25,55 @@ pub enum Call<'a> {
 
 impl Call<'_> {
     pub fn open(creates: bool) -> Self {
-        if creates { Self::Create } else { Self::Open }
+        Self::Plain(if creates { Kind::Create } else { Kind::Open })
     }
 
     pub fn is_flush(&self) -> bool {
         matches!(self, Self::Sync(_) | Self::Flush(..))
+    }
+}
+
+/// What a system call does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Open,
+    Examine,
+    List,
+    Read,
+    Map,
+    Lock,
+    SetAccess,
+    Create,
+    Remove,
+    Rename,
+    RenameManifest,
+    Resize,
+    Write,
+    FlushFile,
+    FlushDirectory,
+    /// Not a call of its own: making what looks right in the cache count as dirty.
+    Redirty,
+}
+
+impl Kind {
+    pub fn of(call: &Call) -> Self {
+        match call {
+            Call::Plain(kind) => *kind,
+            Call::Rename(to) if to.as_os_str() == MANIFEST => Self::RenameManifest,
+            Call::Rename(_) => Self::Rename,
+            Call::Write(..) => Self::Write,
+            Call::Sync(file) if file.metadata().unwrap().is_dir() => Self::FlushDirectory,
+            Call::Sync(_) | Call::Flush(..) => Self::FlushFile,
+            Call::MarkDirty(..) | Call::Rewrite => Self::Redirty,
+        }
+    }
+
+    pub fn is_flush(self) -> bool {
+        matches!(self, Self::FlushFile | Self::FlushDirectory)
+    }
+
+    pub fn changes_nothing(self) -> bool {
+        self <= Self::SetAccess
     }
 }
 

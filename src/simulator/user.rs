@@ -90,8 +90,10 @@ impl<'a> User<'a> {
             let result = result.and_then(|()| self.perform(action));
             let mut world = self.world.borrow_mut();
             world.meanwhile = None;
-            world.pause();
-            let Err(error) = result else { return Ok(()) };
+            let Err(error) = result else {
+                world.pause();
+                return Ok(());
+            };
             let kind = error.kind();
             needs_repair = kind == ErrorKind::Damaged && world.promises.damaged;
             let is_injected = error.os_error().is_some() || kind == ErrorKind::Poisoned;
@@ -99,6 +101,7 @@ impl<'a> User<'a> {
                 return Err(format!("{action:?} failed: {error}"));
             }
             world.life.errors.push(error);
+            world.pause();
             drop(world);
             if kind == ErrorKind::Poisoned {
                 self.writer = None;
@@ -292,7 +295,7 @@ impl<'a> User<'a> {
         if world.promises.exists && !world.promises.damaged && !world.machine.disk.has_forgotten() {
             world.pause();
             let disk = &mut world.machine.disk;
-            disk.shelter(0..disk.nodes.len());
+            disk.shelter(0..disk.nodes.len(), false);
             if harm == Harm::Pages {
                 // In an open tail, lost bits show only against an entry that has reached the disk.
                 let files = world.machine.disk.files();
