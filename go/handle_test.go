@@ -1,6 +1,7 @@
 package everbloom_test
 
 import (
+	"encoding/binary"
 	"errors"
 	"io/fs"
 	"runtime"
@@ -116,13 +117,14 @@ func TestAForgottenWriterIsClosed(t *testing.T) {
 
 func TestWaitingGoroutinesDoNotEachTakeAThread(t *testing.T) {
 	// The first insert has to flush this sub-filter and make the next, while the others wait.
-	const capacity = 1 << 20
+	const capacity = 1 << 22
 	_, writer, _ := newStore(t, everbloom.Options{ErrorRate: 1e-15, Capacity: capacity})
-	offsets := make([]uint64, capacity+1)
-	for i := range offsets {
-		offsets[i] = uint64(i)
+	bytes, offsets := make([]byte, 0, 8*capacity), make([]uint64, 1, capacity+1)
+	for i := range uint64(capacity) {
+		bytes = binary.LittleEndian.AppendUint64(bytes, i)
+		offsets = append(offsets, uint64(len(bytes)))
 	}
-	must(writer.AppendBatch(everbloom.Packed(make([]byte, capacity), offsets)))
+	must(writer.AppendBatch(everbloom.Packed(bytes, offsets)))
 
 	threads := pprof.Lookup("threadcreate")
 	before := threads.Count()
