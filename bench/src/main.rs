@@ -1,8 +1,11 @@
 //! everbloom's benchmark. It prints Markdown tables.
 
 mod chart;
+mod command;
 mod contenders;
 mod disk;
+mod installed;
+mod interfaces;
 mod measure;
 mod peers;
 mod shapes;
@@ -19,6 +22,10 @@ use clap::{Parser, ValueEnum};
 enum Suite {
     /// Beside the other filters
     Peers,
+    /// From C, C++ and Go
+    Interfaces,
+    /// The command beside awk and sort
+    Command,
     /// Other sizes, rates, keys, batches and kernels
     Shapes,
     /// Several threads and processes
@@ -44,6 +51,9 @@ struct Settings {
     /// Run only the contenders and cases whose names contain one of these
     #[arg(long)]
     only: Vec<String>,
+    /// The input for the command's suite
+    #[arg(long)]
+    lines: Option<PathBuf>,
     /// Draw the comparison with the peers into this SVG file
     #[arg(long)]
     chart: Option<PathBuf>,
@@ -66,6 +76,8 @@ fn main() {
     for suite in suites {
         match suite {
             Suite::Peers => peers::run(&settings),
+            Suite::Interfaces => interfaces::run(&settings),
+            Suite::Command => command::run(&settings),
             Suite::Shapes => shapes::run(&settings),
             Suite::Sharing => sharing::run(&settings),
             Suite::Upkeep => upkeep::run(&settings),

@@ -13,7 +13,7 @@ const ABSENT: u64 = 1 << 50;
 
 pub type Key = [u8; 16];
 
-/// Distinct for each number. The programs in `native` make the same keys.
+/// Distinct for each number.
 pub fn key(number: u64) -> Key {
     let spread = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (u128::from(spread) << 64 | u128::from(spread.rotate_left(29) ^ number)).to_le_bytes()
