@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { KEY = 16, BATCH = 4096 };
+enum { KEY = 16, BATCH = 16384 };
 
 static void check(bool succeeded) {
     if (!succeeded) {

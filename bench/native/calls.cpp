@@ -10,7 +10,7 @@
 namespace {
 
 constexpr std::size_t key_bytes = 16;
-constexpr std::size_t batch = 4096;
+constexpr std::size_t batch = 16384;
 
 template <class Call>
 void time_each(std::size_t count, std::size_t step, Call call) {

@@ -15,7 +15,7 @@ use crate::installed::Installed;
 use crate::measure::{Samples, nanoseconds_each, table};
 use crate::workload::{self, BATCH, Key, count_true, defaults, filled, scratch};
 
-const KEYS: usize = 1024 * BATCH;
+const KEYS: usize = 256 * BATCH;
 const COLUMNS: [&str; 6] = [
     "absent, packed",
     "absent, list",

@@ -6,7 +6,7 @@ use everbloom::{Options, Writer};
 use tempfile::TempDir;
 
 pub const ERROR_RATE: f64 = 0.01;
-pub const BATCH: usize = 4096;
+pub const BATCH: usize = 16_384;
 
 /// Numbers from here on are never inserted.
 const ABSENT: u64 = 1 << 50;

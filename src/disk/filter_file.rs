@@ -13,7 +13,7 @@ use super::header::{
 };
 use super::mapping::Mapping;
 use super::record::{Identity, crc};
-use crate::filter::kernel::{Kernel, Line};
+use crate::filter::kernel::Kernel;
 use crate::filter::page::{PAGE_BYTES, Page};
 use crate::filter::probe::Lines;
 use crate::{Error, Result};
@@ -38,7 +38,6 @@ pub struct Examined {
 
 pub struct FilterFile {
     mapping: Mapping,
-    first_line: usize,
     pub kernel: Kernel,
     pub header: Header,
     path: PathBuf,
@@ -75,10 +74,9 @@ impl FilterFile {
         writable: bool,
     ) -> Result<Self> {
         let length = length.min(header.file_bytes()) / PAGE_BYTES * PAGE_BYTES;
-        let (mapping, path) = file.map(length, writable)?;
+        let (mapping, path) = file.map(length, header.page_offset(0), writable)?;
         Ok(Self {
             mapping,
-            first_line: header.page_offset(0).min(length) as usize / size_of::<Line>(),
             kernel,
             header,
             path,
@@ -98,15 +96,12 @@ impl FilterFile {
 
     #[inline(always)]
     pub fn lines(&self) -> Lines<'_> {
-        Lines::new(
-            &self.mapping.lines()[self.first_line..],
-            self.header.shape.lines_per_key,
-        )
+        Lines::new(self.mapping.lines(), self.header.shape.lines_per_key)
     }
 
     /// Fewer than the header says if the file is cut short.
     pub fn mapped_pages(&self) -> u64 {
-        size_of_val(&self.mapping.lines()[self.first_line..]) as u64 / PAGE_BYTES
+        size_of_val(self.mapping.lines()) as u64 / PAGE_BYTES
     }
 
     /// The number of keys. Only the writer may rely on it without [`status`](Self::status).

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use memmap2::MmapRaw;
 
 use super::sys;
-use crate::filter::kernel::{LANES, Line};
+use crate::filter::kernel::Line;
 use crate::filter::page::PAGE_BYTES;
 
 /// Loads must be `Relaxed`, the only kind that Rust defines on read-only memory. Stores are for
@@ -17,28 +17,41 @@ pub struct Mapping {
     map: MmapRaw,
     /// Kept only if the map is writable.
     file: Option<File>,
+    /// The end of `map`. Kept ready, since each probe starts from it.
+    lines: *const [Line],
 }
 
+// SAFETY: the pointer is into the map, which may be sent and shared, and leads only to atomics.
+unsafe impl Send for Mapping {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Mapping {}
+
 impl Mapping {
-    pub fn new(file: File, length: usize, writable: bool) -> io::Result<Self> {
+    /// The lines are whatever comes after `head_bytes`, a whole number of pages.
+    pub fn new(file: File, length: usize, head_bytes: usize, writable: bool) -> io::Result<Self> {
+        let map = sys::map(&file, length, writable)?;
+        let head_bytes = head_bytes.min(length);
+        assert!(head_bytes.is_multiple_of(size_of::<Line>()));
+        let first = map.as_ptr().wrapping_add(head_bytes).cast();
         Ok(Self {
-            map: sys::map(&file, length, writable)?,
+            map,
             file: writable.then_some(file),
+            lines: std::ptr::slice_from_raw_parts(first, (length - head_bytes) / size_of::<Line>()),
         })
     }
 
     #[inline(always)]
     pub fn lines(&self) -> &[Line] {
-        // SAFETY: the map is page-aligned, lives as long as `self`, and covers these lines. They
+        // SAFETY: the lines are aligned and within the map, which lives as long as `self`. They
         // hold only atomics, for which any bits are valid and which others may change.
-        unsafe {
-            std::slice::from_raw_parts(self.map.as_ptr().cast(), self.map.len() / size_of::<Line>())
-        }
+        unsafe { &*self.lines }
     }
 
     #[inline(always)]
     pub fn word(&self, offset: usize) -> &AtomicU64 {
-        &self.lines()[offset / size_of::<Line>()].0[offset / size_of::<u64>() % LANES]
+        assert!(offset.is_multiple_of(8) && offset / 8 < self.map.len() / 8);
+        // SAFETY: the word is aligned and within the map, which lives as long as `self`.
+        unsafe { &*self.map.as_ptr().add(offset).cast() }
     }
 
     /// Makes the next flush write these pages. After a failed flush, they count as clean although

@@ -1,8 +1,5 @@
 //! From a key to the lines and bits that stand for it. All of this is part of the format.
 
-use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher};
-
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -52,30 +49,4 @@ impl Hash {
 fn fold(word: u64) -> u64 {
     let product = u128::from(word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
     (product >> 64) as u64 ^ product as u64
-}
-
-/// An exact set of hashes. Keys with equal hashes are one key to the filter.
-pub type Hashes = HashSet<Hash, BuildHasherDefault<AlreadyHashed>>;
-
-impl std::hash::Hash for Hash {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.lanes);
-    }
-}
-
-#[derive(Default)]
-pub struct AlreadyHashed(u64);
-
-impl Hasher for AlreadyHashed {
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("a Hash writes one u64");
-    }
-
-    fn write_u64(&mut self, word: u64) {
-        self.0 = word;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
 }

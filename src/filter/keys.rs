@@ -1,5 +1,7 @@
 //! Batches of keys.
 
+use super::hash::Hash;
+
 /// A batch of keys. Implement it to pass keys from your own layout without copying them.
 ///
 /// Both methods may be called more than once, and must give the same result each time.
@@ -35,3 +37,38 @@ macro_rules! keys_by_indexing {
 keys_by_indexing!([K]);
 keys_by_indexing!(Vec<K>);
 keys_by_indexing!([K; N], const N);
+
+/// A batch, seen as hashes. This keeps everything behind it from being compiled for each key type.
+pub trait Source {
+    fn len(&self) -> usize;
+    /// Hashes the keys from `first` on.
+    fn fill(&self, first: usize, hashes: &mut [Hash]);
+}
+
+pub struct Hashed<'a, K: ?Sized> {
+    pub keys: &'a K,
+    pub seed: u64,
+}
+
+impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
+    fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    fn fill(&self, first: usize, hashes: &mut [Hash]) {
+        let Self { keys, seed } = *self;
+        for (hash, index) in hashes.iter_mut().zip(first..) {
+            *hash = Hash::of(keys.key(index), seed);
+        }
+    }
+}
+
+impl Source for &[Hash] {
+    fn len(&self) -> usize {
+        <[Hash]>::len(self)
+    }
+
+    fn fill(&self, first: usize, hashes: &mut [Hash]) {
+        hashes.copy_from_slice(&self[first..][..hashes.len()]);
+    }
+}

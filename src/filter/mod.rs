@@ -7,4 +7,5 @@ pub mod keys;
 pub mod model;
 pub mod page;
 pub mod probe;
+pub mod repeats;
 pub mod schedule;

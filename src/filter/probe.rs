@@ -80,42 +80,82 @@ impl<'a> Lines<'a> {
         new
     }
 
-    /// Tests one line for each hash, in order, and gives `answer` the position and the result.
+    /// Tests one line for each hash.
     #[inline(always)]
-    pub fn sweep(self, simd: impl Simd, hashes: &[Hash], mut answer: impl FnMut(usize, bool)) {
-        for &hash in hashes.iter().take(LOOKAHEAD) {
+    pub fn sweep(self, simd: impl Simd, hashes: &[Hash], matched: &mut [bool]) {
+        let (first, later) = hashes.split_at(LOOKAHEAD.min(hashes.len()));
+        for &hash in first {
             self.prefetch(hash);
         }
-        for (at, &hash) in hashes.iter().enumerate() {
-            if let Some(&later) = hashes.get(at + LOOKAHEAD) {
-                self.prefetch(later);
-            }
-            answer(at, self.matches(simd, hash));
+        for ((&hash, &later), matched) in hashes.iter().zip(later).zip(&mut *matched) {
+            self.prefetch(later);
+            *matched = self.matches(simd, hash);
+        }
+        for (&hash, matched) in hashes[later.len()..]
+            .iter()
+            .zip(&mut matched[later.len()..])
+        {
+            *matched = self.matches(simd, hash);
         }
     }
 
-    /// Sets keys in order for as long as `proceed`, given each one's position and whether it was
-    /// new, returns true. Returns how many were set.
+    /// Sets keys in order, and notes which were `held` already, until `room` of them have counted.
+    /// Returns how many were set.
     #[inline(always)]
     pub fn set_each(
         self,
         simd: impl Simd,
         hashes: &[Hash],
-        mut changed: impl FnMut(usize),
-        mut proceed: impl FnMut(usize, bool) -> bool,
+        held: &mut [bool],
+        room: &mut Room,
+        changed: impl FnMut(usize),
     ) -> usize {
+        // The fewer instructions a key takes, the more fetches are in flight. So the usual cases
+        // get loops of their own, with the count as a constant.
+        match self.per_key {
+            1 => Self::new(self.lines, 1).set_in_order(simd, hashes, held, room, changed),
+            2 => Self::new(self.lines, 2).set_in_order(simd, hashes, held, room, changed),
+            _ => self.set_in_order(simd, hashes, held, room, changed),
+        }
+    }
+
+    #[inline(always)]
+    fn set_in_order(
+        self,
+        simd: impl Simd,
+        hashes: &[Hash],
+        held: &mut [bool],
+        room: &mut Room,
+        mut changed: impl FnMut(usize),
+    ) -> usize {
+        let Room {
+            mut keys,
+            counts_repeats,
+        } = *room;
         let lookahead = LOOKAHEAD / self.per_key as usize;
         for &hash in hashes.iter().take(lookahead) {
             self.prefetch_key(hash);
         }
-        for (at, &hash) in hashes.iter().enumerate() {
+        let held = &mut held[..hashes.len()];
+        let mut at = 0;
+        while at < hashes.len() && keys > 0 {
             if let Some(&later) = hashes.get(at + lookahead) {
                 self.prefetch_key(later);
             }
-            if !proceed(at, self.set(simd, hash, &mut changed)) {
-                return at + 1;
-            }
+            let new = self.set(simd, hashes[at], &mut changed);
+            held[at] = !new;
+            keys -= u64::from(new | counts_repeats);
+            at += 1;
         }
-        hashes.len()
+        room.keys = keys;
+        at
     }
+}
+
+/// How many more keys a sub-filter takes.
+#[derive(Clone, Copy)]
+pub struct Room {
+    pub keys: u64,
+    /// Whether a key that was there already takes room too.
+    pub counts_repeats: bool,
 }

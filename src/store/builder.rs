@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::Path;
 
 use super::create;
-use super::insert::Adding;
 use super::progress::Progress;
 use super::spool::Spool;
 use super::staging::Staging;
@@ -99,7 +98,7 @@ impl Builder {
         let mut progress = Progress::new(&mut progress, keys);
         spool.drain(|hashes| {
             progress.advance(hashes.len() as u64);
-            Ok(writer.add_batch(&hashes, Adding::Append, &mut |_| ())?)
+            Ok(writer.add_batch(&hashes, None)?)
         })?;
         if !bookmark.is_empty() {
             writer.sync_with_bookmark(&bookmark)?;

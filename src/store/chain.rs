@@ -116,9 +116,12 @@ impl Chain {
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> &SubFilter {
-        self.sub_filters[index]
-            .get()
-            .expect("the length rises after the slot is set")
+        Self::filled(&self.sub_filters[index])
+    }
+
+    #[inline(always)]
+    fn filled(slot: &OnceBox<SubFilter>) -> &SubFilter {
+        slot.get().expect("the length rises after the slot is set")
     }
 
     #[inline(always)]
@@ -133,6 +136,6 @@ impl Chain {
     /// The order to search in: the newest has the most keys.
     #[inline(always)]
     pub fn newest_first(&self, indexes: Range<usize>) -> impl Iterator<Item = &SubFilter> {
-        indexes.rev().map(|index| self.get(index))
+        self.sub_filters[indexes].iter().rev().map(Self::filled)
     }
 }

@@ -2,11 +2,13 @@
 
 use std::sync::MutexGuard;
 
-use super::batch::{Answers, Source, Sweep};
+use super::batch::Call;
 use super::sub_filter::SubFilter;
+use super::sweep::Sweep;
 use super::writer::Writer;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
+use crate::filter::keys::Source;
 use crate::{BatchError, Result};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -57,34 +59,55 @@ impl Writer {
         }
     }
 
-    fn add_sweep(&self, sweep: &mut Sweep, adding: Adding) -> Result<usize> {
-        let looks = adding == Adding::Insert;
-        let searched = self.chain.len() - 1;
-        if looks {
-            sweep.search(&self.chain, 0..searched)?;
-        }
-        let inserting = self.lock_inserts()?;
-        let (tail, finished) = self.tail_and_finished(&inserting);
-        if looks {
-            sweep.search(&self.chain, searched..finished)?;
-        }
-        sweep.set_absent(tail, !looks)
-    }
-
+    /// Inserts the keys and says which were `new` or, with no room for answers, appends them.
     pub(super) fn add_batch(
         &self,
         source: &dyn Source,
-        adding: Adding,
-        answer: &mut dyn FnMut(Answers),
+        new: Option<&mut [bool]>,
     ) -> Result<(), BatchError> {
         self.require_usable().map_err(|error| error.after(0))?;
-        self.chain.run_batch(
-            source,
-            adding == Adding::Insert,
-            |sweep| self.add_sweep(sweep, adding),
-            |hash| self.add(hash, adding).map(|counted| !counted),
-            answer,
-        )
+        self.chain
+            .run_batch(source, &mut Addition { writer: self, new })
+    }
+}
+
+struct Addition<'a> {
+    writer: &'a Writer,
+    new: Option<&'a mut [bool]>,
+}
+
+impl Call for Addition<'_> {
+    fn searches(&self) -> bool {
+        self.new.is_some()
+    }
+
+    fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
+        let (chain, looks) = (&self.writer.chain, self.searches());
+        let searched = chain.len() - 1;
+        if looks {
+            sweep.search(chain, 0..searched)?;
+        }
+        let inserting = self.writer.lock_inserts()?;
+        let (tail, finished) = self.writer.tail_and_finished(&inserting);
+        if looks {
+            sweep.search(chain, searched..finished)?;
+        }
+        let settled = sweep.set_absent(tail, !looks)?;
+        drop(inserting);
+        if let Some(new) = &mut self.new {
+            for (new, found) in new[first..][..settled].iter_mut().zip(sweep.found()) {
+                *new = !found;
+            }
+        }
+        Ok(settled)
+    }
+
+    fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
+        match &mut self.new {
+            Some(new) => new[position] = self.writer.add(hash, Adding::Insert)?,
+            None => _ = self.writer.add(hash, Adding::Append)?,
+        }
+        Ok(())
     }
 }
 

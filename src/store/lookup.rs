@@ -2,10 +2,13 @@
 
 use std::ops::Range;
 
-use super::batch::{Answers, Source, answering};
+use super::batch::{Call, answering};
 use super::chain::Chain;
-use crate::filter::hash::{Hash, Hashes};
+use super::sweep::Sweep;
+use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
+use crate::filter::keys::Source;
+use crate::filter::repeats::firsts;
 use crate::{BatchError, Result};
 
 impl Chain {
@@ -25,32 +28,22 @@ impl Chain {
     }
 
     /// `ready` is whether the handle may answer at all.
-    fn look_up(
-        &self,
-        ready: Result<()>,
-        source: &dyn Source,
-        answer: impl FnMut(Answers),
-    ) -> Result<(), BatchError> {
-        ready.map_err(|error| error.after(0))?;
-        self.run_batch(
-            source,
-            true,
-            |sweep| sweep.search(self, 0..self.len()).map(|()| sweep.len()),
-            |hash| self.contains(hash),
-            answer,
-        )
-    }
-
     pub fn contains_batch(
         &self,
         ready: Result<()>,
         source: &dyn Source,
         present: &mut [bool],
     ) -> Result<(), BatchError> {
-        answering(source.len(), present, true, |present| {
-            self.look_up(ready, source, |answers| {
-                present[answers.range()].copy_from_slice(answers.found)
-            })
+        answering(source.len(), present, true, |found| {
+            ready.map_err(|error| error.after(0))?;
+            self.run_batch(
+                source,
+                &mut Lookup {
+                    chain: self,
+                    found,
+                    absent: None,
+                },
+            )
         })
     }
 
@@ -60,17 +53,55 @@ impl Chain {
         source: &dyn Source,
         new: &mut [bool],
     ) -> Result<(), BatchError> {
-        answering(source.len(), new, false, |new| {
-            let mut seen = Hashes::default();
-            self.look_up(ready, source, |answers| {
-                new[answers.range()].fill(false);
-                for (position, hash) in answers.absent() {
-                    if seen.is_empty() {
-                        seen.reserve(new.len() - position);
-                    }
-                    new[position] = seen.insert(hash);
-                }
-            })
+        answering(source.len(), new, false, |answers| {
+            ready.map_err(|error| error.after(0))?;
+            let mut absent = Vec::new();
+            let outcome = self.run_batch(
+                source,
+                &mut Lookup {
+                    chain: self,
+                    found: answers,
+                    absent: Some(&mut absent),
+                },
+            );
+            let firsts = firsts(&absent);
+            let mut next = 0;
+            for answer in answers {
+                let is_absent = !*answer;
+                *answer = is_absent & (firsts.get(next) == Some(&true));
+                next += usize::from(is_absent);
+            }
+            outcome
         })
+    }
+}
+
+struct Lookup<'a> {
+    chain: &'a Chain,
+    found: &'a mut [bool],
+    /// Collects the keys that are not found.
+    absent: Option<&'a mut Vec<Hash>>,
+}
+
+impl Call for Lookup<'_> {
+    fn searches(&self) -> bool {
+        true
+    }
+
+    fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
+        sweep.search(self.chain, 0..self.chain.len())?;
+        self.found[first..][..sweep.len()].copy_from_slice(sweep.found());
+        if let Some(absent) = &mut self.absent {
+            absent.extend_from_slice(sweep.absent());
+        }
+        Ok(sweep.len())
+    }
+
+    fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
+        self.found[position] = self.chain.contains(hash)?;
+        if let (Some(absent), false) = (&mut self.absent, self.found[position]) {
+            absent.push(hash);
+        }
+        Ok(())
     }
 }

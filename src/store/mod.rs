@@ -21,5 +21,6 @@ mod staging;
 pub mod stats;
 mod sub_filter;
 pub mod survey;
+mod sweep;
 pub mod verify;
 pub mod writer;

@@ -7,7 +7,8 @@ use zerocopy::IntoBytes;
 
 use crate::Result;
 use crate::disk::file::StoreFile;
-use crate::filter::hash::{Hash, Hashes};
+use crate::filter::hash::Hash;
+use crate::filter::repeats::Hashes;
 
 const GROUPS: usize = 256;
 const BLOCK_HASHES: usize = 1024;

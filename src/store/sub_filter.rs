@@ -10,6 +10,7 @@ use crate::disk::header::State;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
 use crate::filter::page::Page;
+use crate::filter::probe::Room;
 use crate::filter::schedule::Usage;
 use crate::{Error, ErrorKind, Result};
 
@@ -89,15 +90,18 @@ impl SubFilter {
     /// Checks the page that `hash` falls on, the first time.
     #[inline(always)]
     fn admit(&self, hash: Hash) -> Result<()> {
+        if self.is_checked_throughout() {
+            return Ok(());
+        }
         let page = self.file.lines().page_of(hash);
-        match self.is_checked_throughout() || self.checked[page].load(Relaxed) {
+        match self.checked[page].load(Relaxed) {
             true => Ok(()),
             false => self.check(page),
         }
     }
 
     /// As [`admit`](Self::admit), with the reads from a cold disk all under way at once.
-    pub fn admit_all(&self, hashes: impl Iterator<Item = Hash>) -> Result<()> {
+    fn admit_all(&self, hashes: impl Iterator<Item = Hash>) -> Result<()> {
         const NEAR: usize = 4;
         if self.is_checked_throughout() {
             return Ok(());
@@ -131,7 +135,7 @@ impl SubFilter {
         };
         if sound {
             if !self.checked[page].swap(true, Relaxed) {
-                self.unchecked_pages.fetch_sub(1, Relaxed);
+                self.unchecked_pages.fetch_sub(1, Release);
             }
             return Ok(());
         }
@@ -144,15 +148,36 @@ impl SubFilter {
     }
 
     #[inline(always)]
+    fn matches(&self, simd: impl Simd, hash: Hash) -> Result<bool> {
+        self.admit(hash)?;
+        Ok(self.file.lines().matches(simd, hash))
+    }
+
+    #[inline(always)]
     pub fn holds(&self, simd: impl Simd, first: Hash) -> Result<bool> {
-        let lines = self.file.lines();
-        for hash in lines.hashes(first) {
-            self.admit(hash)?;
-            if !lines.matches(simd, hash) {
+        // Outside the loop, so that the first mask is computed once for the whole chain.
+        if !self.matches(simd, first)? {
+            return Ok(false);
+        }
+        let mut hash = first;
+        for _ in 1..self.file.header.shape.lines_per_key {
+            hash = hash.next();
+            if !self.matches(simd, hash)? {
                 return Ok(false);
             }
         }
         Ok(true)
+    }
+
+    /// Tests one line for each hash.
+    pub fn probe(&self, hashes: &[Hash], matched: &mut Vec<bool>) -> Result<()> {
+        self.admit_all(hashes.iter().copied())?;
+        matched.resize(hashes.len(), false);
+        with_simd!(self.file.kernel, |simd| self
+            .file
+            .lines()
+            .sweep(simd, hashes, matched));
+        Ok(())
     }
 
     /// How many more keys fit. For the holder of the insert lock.
@@ -176,43 +201,40 @@ impl SubFilter {
 
     /// Sets one key, and says whether it was counted. For the holder of the insert lock.
     #[inline(always)]
-    pub fn set(&self, simd: impl Simd, first: Hash, count_repeats: bool) -> Result<bool> {
+    pub fn set(&self, simd: impl Simd, first: Hash, counts_repeats: bool) -> Result<bool> {
         let lines = self.file.lines();
         for hash in lines.hashes(first) {
             self.admit(hash)?;
         }
-        // Pairs with the fence in `check`.
-        fence(Release);
+        // Whoever sees these bits in `check` must also see that their page was checked.
+        fence(AcqRel);
         let counted =
-            lines.set(simd, first, |page| self.changed[page].store(true, Release)) | count_repeats;
+            lines.set(simd, first, |page| self.changed[page].store(true, Release)) | counts_repeats;
         self.add_to_count(counted.into());
         Ok(counted)
     }
 
-    /// Sets keys in order until the room, which must not be zero, runs out. Tells `answer` each
-    /// one's position and whether it was new, and returns how many were set. On an error, none was.
-    /// For the holder of the insert lock.
+    /// Sets keys in order until the room runs out. Notes which were
+    /// `held` already, and returns how many were set. On an error, none was. For the holder of the
+    /// insert lock.
     pub fn set_each(
         &self,
         hashes: &[Hash],
-        count_repeats: bool,
-        mut answer: impl FnMut(usize, bool),
+        counts_repeats: bool,
+        held: &mut [bool],
     ) -> Result<usize> {
         let lines = self.file.lines();
         self.admit_all(hashes.iter().flat_map(|&first| lines.hashes(first)))?;
-        fence(Release);
-        let (room, changed) = (self.room(), &*self.changed);
-        let (set, counted) = with_simd!(self.file.kernel, |simd| {
-            let mut counted = 0;
-            let mark = |page: usize| changed[page].store(true, Release);
-            let set = lines.set_each(simd, hashes, mark, |at, new| {
-                answer(at, new);
-                counted += u64::from(new | count_repeats);
-                counted < room
-            });
-            (set, counted)
-        });
-        self.add_to_count(counted);
+        fence(AcqRel);
+        let (before, changed) = (self.room(), &*self.changed);
+        let mut room = Room {
+            keys: before,
+            counts_repeats,
+        };
+        let mark = move |page: usize| changed[page].store(true, Release);
+        let set = with_simd!(self.file.kernel, |simd| lines
+            .set_each(simd, hashes, held, &mut room, mark));
+        self.add_to_count(before - room.keys);
         Ok(set)
     }
 

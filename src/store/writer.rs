@@ -184,17 +184,13 @@ impl Writer {
         new: &mut [bool],
     ) -> Result<(), BatchError> {
         answering(keys.len(), new, false, |new| {
-            self.add_batch(&self.chain.hashed(keys), Adding::Insert, &mut |answers| {
-                for (new, found) in new[answers.range()].iter_mut().zip(answers.found) {
-                    *new = !found;
-                }
-            })
+            self.add_batch(&self.chain.hashed(keys), Some(new))
         })
     }
 
     /// [`append`](Self::append) for each key in order.
     pub fn append_batch(&self, keys: &(impl Keys + ?Sized)) -> Result<(), BatchError> {
-        self.add_batch(&self.chain.hashed(keys), Adding::Append, &mut |_| ())
+        self.add_batch(&self.chain.hashed(keys), None)
     }
 
     /// [`contains`](Self::contains) for each key. `present` must be as long as `keys`.

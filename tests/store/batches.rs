@@ -30,7 +30,7 @@ fn batches_give_the_answers_and_counts_of_single_calls() {
             .iter()
             .map(|key| singly.contains(key).unwrap())
             .collect();
-        for size in [1, 7, 32, 33, 1000, 4097, 60_000] {
+        for size in [1, 7, 32, 33, 1000, 16_385, 60_000] {
             let store = tempdir().unwrap();
             let batched = Writer::create(&store, &options).unwrap();
             let mut answers = vec![true; keys.len()];
@@ -53,7 +53,7 @@ fn batches_give_the_answers_and_counts_of_single_calls() {
 
 #[test]
 fn a_batch_that_fills_the_store_applies_exactly_its_first_keys() {
-    for capacity in [5, 4096, 5000] {
+    for capacity in [5, 8192, 16_384, 20_000] {
         let store = tempdir().unwrap();
         let writer = Writer::create(&store, &options(1e-12, capacity).no_growth(true)).unwrap();
         let keys = [

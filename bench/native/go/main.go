@@ -17,7 +17,7 @@ import (
 	"everbloom.invalid/everbloom"
 )
 
-const keyBytes, batch = 16, 4096
+const keyBytes, batch = 16, 16384
 
 func check(err error) {
 	if err != nil {

@@ -85,9 +85,8 @@ fn every_kernel_matches_the_oracle_bit_for_bit() {
                 .map(|&hash| oracle_bits(hash, 1).is_subset(&oracle))
                 .collect();
             assert!(expected.contains(&true) && expected.contains(&false));
-            let mut swept = Vec::new();
-            with_simd!(kernel, |simd| lines
-                .sweep(simd, &probes, |_, hit| swept.push(hit)));
+            let mut swept = vec![false; probes.len()];
+            with_simd!(kernel, |simd| lines.sweep(simd, &probes, &mut swept));
             assert_eq!(swept, expected, "{kernel:?}");
 
             let mut page = Page::filled_with(0);
