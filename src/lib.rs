@@ -50,3 +50,7 @@ pub use store::stats::{Stats, SubFilterStats};
 pub use store::survey::Damage;
 pub use store::verify::{Verification, verify};
 pub use store::writer::Writer;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/durability.md")]
+struct DurabilityManual;

@@ -52,7 +52,7 @@ struct Settings {
     #[arg(long)]
     only: Vec<String>,
     /// The input for the command's suite
-    #[arg(long)]
+    #[arg(long, env = "EVERBLOOM_BENCH_LINES")]
     lines: Option<PathBuf>,
     /// Draw the comparison with the peers into this SVG file
     #[arg(long)]

@@ -117,7 +117,11 @@ impl Density {
                 return 1.0;
             }
             let slope = 1.0 - power(line_rate(load), lines_per_key);
-            load += (counted - counted_load(load, lines_per_key)) / slope;
+            let step = (counted - counted_load(load, lines_per_key)) / slope;
+            load += step;
+            if step <= 1e-6 * load {
+                break;
+            }
         }
         let unfilled_rate = line_rate(load.min(MAX_LOAD));
         power(filled + (1.0 - filled) * unfilled_rate, lines_per_key)

@@ -132,7 +132,8 @@ impl Options {
             .map(drop)
     }
 
-    pub(super) fn require_match(&self, stored: &Parameters, path: &Path) -> Result<()> {
+    /// Gives the `Mismatch` error that a writer would for a store at `path` with these parameters.
+    pub fn require_match(&self, stored: &Parameters, path: &Path) -> Result<()> {
         fn differs<T: PartialEq + Debug>(
             name: &str,
             given: Option<T>,

@@ -16,8 +16,12 @@ fn matches(shown: &str, printed: &str) -> bool {
 
 #[test]
 fn the_manual_shows_what_its_examples_print() {
+    run_examples(include_str!("../../docs/command-line.md"));
+    run_examples(include_str!("../../docs/parameters.md"));
+}
+
+fn run_examples(manual: &str) {
     let sandbox = Sandbox::new();
-    let manual = include_str!("../../docs/command-line.md");
     let blocks: Vec<_> = manual.split("```").skip(1).step_by(2).collect();
     assert!(!blocks.is_empty());
     for block in blocks {

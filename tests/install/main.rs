@@ -3,6 +3,7 @@
 mod languages;
 mod layout;
 mod project;
+mod readme;
 mod routes;
 #[path = "../toolchain/mod.rs"]
 mod toolchain;

@@ -9,7 +9,7 @@ const CMAKE: &str = "cmake -B build && cmake --build build";
 /// Cargo's own lock ends with its run, and these tests use its output afterwards.
 static TARGET_DIR: Mutex<()> = Mutex::new(());
 
-fn with_cargo(test: impl FnOnce(Project)) {
+pub fn with_cargo(test: impl FnOnce(Project)) {
     let _turn = TARGET_DIR.lock();
     test(Project::new());
 }

@@ -1,7 +1,6 @@
 //! The groups of options that several subcommands share.
 
 use std::ffi::OsString;
-use std::fmt::Debug;
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
@@ -60,29 +59,6 @@ impl Parameters {
         let options = set(options, self.no_growth.then_some(true), Options::no_growth);
         let options = set(options, self.max_size.map(|cap| cap.0), Options::max_size);
         set(options, self.seed, Options::seed)
-    }
-
-    /// The first option that a writer would refuse for a store with `stored`, with both values.
-    pub fn contradiction(&self, stored: &everbloom::Parameters) -> Option<String> {
-        fn differs<T: PartialEq + Debug>(
-            flag: &str,
-            given: Option<T>,
-            stored: T,
-        ) -> Option<String> {
-            let given = given.filter(|given| *given != stored)?;
-            Some(format!("--{flag} {stored:?}, not {given:?}"))
-        }
-        let rounded = |value: f64| format!("{value:.11e}").parse().unwrap_or(value);
-        let ratio =
-            |flag, given: Option<f64>, stored| differs(flag, given.map(rounded), rounded(stored));
-        let grows = self.growth.or(self.tightening).is_some();
-        let no_growth = (self.no_growth || grows).then_some(self.no_growth);
-        ratio("error-rate", self.error_rate, stored.error_rate)
-            .or(differs("capacity", self.capacity, stored.capacity))
-            .or(differs("no-growth", no_growth, stored.no_growth))
-            .or(ratio("growth", self.growth, stored.growth))
-            .or(ratio("tightening", self.tightening, stored.tightening))
-            .or(differs("seed", self.seed, stored.seed))
     }
 }
 

@@ -103,7 +103,7 @@ impl Outlook {
                 stats
                     .sub_filters
                     .last()
-                    .map_or(0, |tail| tail.capacity / 64),
+                    .map_or(0, |tail| tail.capacity / 32),
             ),
         }
     }

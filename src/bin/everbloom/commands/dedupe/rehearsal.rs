@@ -4,7 +4,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use everbloom::{Error, ErrorKind, Keys, Options, Reader, Stats, Writer};
 use tempfile::TempDir;
 
@@ -61,9 +61,7 @@ impl Rehearsal {
 impl Real {
     fn new(reader: Reader, store: &Path, given: &Parameters) -> Result<Self> {
         let stats = reader.stats()?;
-        if let Some(option) = given.contradiction(&stats.parameters) {
-            bail!("{store:?} was created with {option}; leave it out, or use a new store");
-        }
+        given.options().require_match(&stats.parameters, store)?;
         let cap = given.max_size.map_or(stats.max_size, |cap| cap.0);
         let room = room_in_tail(&stats) + room_by_growth(&stats, cap);
         Ok(Self {
