@@ -1,5 +1,7 @@
 // The C side of ../languages.rs.
 
+#define _POSIX_C_SOURCE 200809L
+
 #include <everbloom.h>
 #include <stdio.h>
 #include <stdlib.h>

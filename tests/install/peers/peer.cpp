@@ -3,7 +3,7 @@
 #include <everbloom.hpp>
 #include <iostream>
 
-int main(int argc, char **argv) {
+int main(int argc, char **argv) try {
     if (argc < 3) {
         return 2;
     }
@@ -24,4 +24,7 @@ int main(int argc, char **argv) {
             std::cout << key << '\n' << std::flush;
         }
     }
+} catch (const std::exception &error) {
+    std::cerr << error.what() << '\n';
+    return 1;
 }
