@@ -41,13 +41,13 @@ pub use filter::kernel::kernel;
 pub use filter::keys::Keys;
 pub use filter::schedule::Parameters;
 pub use store::builder::Builder;
+pub use store::damage::Damage;
 pub use store::options::{Options, RepairOptions, ShipOptions};
 pub use store::plan::{Plan, plan};
 pub use store::reader::Reader;
 pub use store::repair::{Repair, repair};
 pub use store::snapshot::snapshot;
 pub use store::stats::{Stats, SubFilterStats};
-pub use store::survey::Damage;
 pub use store::verify::{Verification, verify};
 pub use store::writer::Writer;
 

@@ -108,16 +108,18 @@ fn the_simulator_objects_to_the_removal_of_each_flush() {
     );
 }
 
-/// Where a function that is `#[track_caller]` is called from one that is not. In these two
+/// Where a function that is `#[track_caller]` is called from one that is not. In these
 /// folders, that attribute marks the functions that flush or re-dirty.
 fn sites_in_the_source() -> BTreeSet<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let (mut tracked, mut untracked_lines) = (BTreeSet::new(), Vec::new());
-    let files = ["src/disk", "src/store"].map(|folder| fs::read_dir(root.join(folder)).unwrap());
+    let files = ["src/disk", "src/disk/sys", "src/store"]
+        .map(|folder| fs::read_dir(root.join(folder)).unwrap());
     for path in files
         .into_iter()
         .flatten()
         .map(|entry| entry.unwrap().path())
+        .filter(|path| path.is_file())
     {
         let source = fs::read_to_string(&path).unwrap();
         let library = source.split("\n#[cfg(test)]\nmod tests").next().unwrap();
@@ -146,6 +148,6 @@ fn sites_in_the_source() -> BTreeSet<String> {
     (untracked_lines.into_iter())
         .filter(|(_, line)| tracked.iter().any(|name| calls(line, name)))
         .map(|(place, _)| place)
-        .filter(|place| !place.starts_with("src/disk/sys.rs"))
+        .filter(|place| !place.starts_with("src/disk/sys/"))
         .collect()
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::findings::Findings;
 use super::locate;
-use super::survey::{Findings, Survey};
+use super::survey::Survey;
 use crate::disk::directory::{Access, Directory};
 use crate::disk::names;
 use crate::filter::schedule::{Usage, rate_when_full};

@@ -1,16 +1,15 @@
 //! Reading every byte of a store that may be damaged. `verify` reports what this finds, and
 //! `repair` acts on it.
 
-use std::fmt;
 use std::ops::Range;
 
+use super::findings::Findings;
 use super::locate::{self, Contents};
 use super::progress::Progress;
-use crate::Result;
 use crate::disk::bookmark::{self, Bookmark, Slots};
 use crate::disk::directory::Directory;
 use crate::disk::file::StoreFile;
-use crate::disk::filter_file::{FilterFile, Verdict, misplacement, wrong_length};
+use crate::disk::filter_file::{FilterFile, misplacement, wrong_length};
 use crate::disk::header::{COUNT_OFFSET, Header, STATE_OFFSET, State, Status};
 use crate::disk::manifest::{Listing, Manifest};
 use crate::disk::names::{self, BOOKMARK, MANIFEST, Name};
@@ -18,48 +17,7 @@ use crate::disk::record::{Identity, StoreId};
 use crate::filter::kernel::Kernel;
 use crate::filter::page::PAGE_BYTES;
 use crate::filter::schedule::MAX_SUB_FILTERS;
-
-/// One damaged part of a store.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Damage {
-    /// The file's name in the store's directory.
-    pub file: String,
-    /// The bytes in it. Empty if the file is missing or empty.
-    pub bytes: Range<u64>,
-    /// What is wrong.
-    pub problem: String,
-}
-
-impl fmt::Display for Damage {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self {
-            file,
-            bytes,
-            problem,
-        } = self;
-        match bytes.is_empty() {
-            true => write!(formatter, "{file}: {problem}"),
-            false => write!(
-                formatter,
-                "{file}, bytes {}..{}: {problem}",
-                bytes.start, bytes.end
-            ),
-        }
-    }
-}
-
-/// A sub-filter whose keys can be vouched for, and what must be written to make it sound.
-pub(super) struct Findings {
-    /// As it is, or as it must be rebuilt.
-    pub listing: Listing,
-    pub bad_header: bool,
-    pub bad_padding: bool,
-    pub too_long: bool,
-    pub bad_pages: Vec<Range<u64>>,
-    /// By earlier repairs, not counting the bad ones.
-    pub filled_pages: u64,
-}
+use crate::{Damage, Result};
 
 pub(super) struct Survey<'a> {
     directory: &'a Directory,
@@ -356,39 +314,5 @@ impl<'a> Survey<'a> {
             self.new_bookmark = newest.or(Some(Bookmark::first(id, &[])));
         }
         Ok(())
-    }
-}
-
-impl Findings {
-    fn read_pages(
-        &mut self,
-        file: &FilterFile,
-        state_is_sound: bool,
-        progress: &mut Progress,
-    ) -> Result<()> {
-        file.scan(|page, _, examined| {
-            match examined.verdict {
-                Verdict::Exact => self.filled_pages += u64::from(examined.entry.is_filled()),
-                Verdict::Ahead if state_is_sound => {}
-                _ => self.add_bad(page..page + 1),
-            }
-            progress.advance(PAGE_BYTES);
-            Ok(())
-        })
-    }
-
-    fn add_bad(&mut self, pages: Range<u64>) {
-        match self.bad_pages.last_mut() {
-            Some(last) if last.end == pages.start => last.end = pages.end,
-            _ if pages.is_empty() => {}
-            _ => self.bad_pages.push(pages),
-        }
-    }
-
-    pub fn bad_page_count(&self) -> u64 {
-        self.bad_pages
-            .iter()
-            .map(|pages| pages.end - pages.start)
-            .sum()
     }
 }

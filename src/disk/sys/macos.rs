@@ -1,0 +1,30 @@
+//! What macOS has in place of the calls that are particular to Linux.
+
+use super::*;
+
+pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
+    // APFS copies on write, so blocks cannot be kept for an existing range.
+    if before.len() < length {
+        fs::fallocate(file, fs::FallocateFlags::empty(), 0, length)?;
+    }
+    Ok(())
+}
+
+pub fn sync_file_system(file: &File) -> io::Result<()> {
+    fs::sync();
+    file.sync_all()
+}
+
+pub fn has_hole_or_shared_block(_: &File, _: u64) -> bool {
+    false
+}
+
+pub fn back_holes(_: &File, _: &MmapRaw) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn drop_cache(_: &File) {}
+
+pub fn is_on_network(directory: &File) -> io::Result<bool> {
+    Ok(fs::fstatfs(directory)?.f_flags & libc::MNT_LOCAL as u32 == 0)
+}
