@@ -77,12 +77,25 @@ impl Bookmark {
     /// Makes a new file with this in both slots.
     #[track_caller]
     pub fn put(&self, directory: &Directory) -> Result<()> {
+        self.put_with_length(directory, FILE_BYTES).map(drop)
+    }
+
+    /// Takes the place of a damaged file. Until its name is durable it is a byte too long, so that
+    /// after a failed sync no writer trusts it, and the next repair writes the name again.
+    pub fn replace_damaged(&self, directory: &Directory) -> Result<()> {
+        let file = self.put_with_length(directory, FILE_BYTES + 1)?;
+        directory.sync()?;
+        file.truncate(FILE_BYTES)
+    }
+
+    #[track_caller]
+    fn put_with_length(&self, directory: &Directory, length: u64) -> Result<StoreFile> {
         let fill = |file: &StoreFile| {
             // Only while the file is empty can btrfs be told to overwrite it in place.
-            file.allocate(FILE_BYTES)?;
+            file.allocate(length)?;
             file.write(0, &self.encode().repeat(2))
         };
-        directory.put(BOOKMARK, fill).map(drop)
+        directory.put(BOOKMARK, fill)
     }
 }
 
@@ -160,7 +173,10 @@ impl BookmarkFile {
         listed_sequence: u64,
         writable: bool,
     ) -> Result<Self> {
-        let file = directory.require(BOOKMARK, writable)?;
+        let file = match writable {
+            true => directory.require_unshared(BOOKMARK)?,
+            false => directory.require(BOOKMARK, false)?,
+        };
         let slots = Slots::read(&file)?;
         let (slot, current) = (slots.current(id, listed_sequence))
             .map_err(|problem| Error::damaged(file.path(), problem))?;

@@ -5,60 +5,14 @@ use std::ffi::OsString;
 use std::fs::{File, Metadata};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::access::Access;
 use super::file::StoreFile;
-use super::names::{Name, TEMPORARY_PREFIX};
+use super::names::{self, Name, TEMPORARY_PREFIX};
 use super::sys::{self, Open};
 use crate::{Error, ErrorKind, Result};
-
-/// Who may use a new file or directory.
-#[derive(Clone, Copy, Debug)]
-pub struct Access {
-    mode: u32,
-    /// With an owner, the mode is exact. Without, the umask applies.
-    owner: Option<(u32, u32)>,
-}
-
-impl Access {
-    /// Whatever the umask allows.
-    pub const DEFAULT: Self = Self {
-        mode: 0o777,
-        owner: None,
-    };
-
-    /// The same as `model`, and always open to its owner.
-    pub fn same_as(model: &Metadata) -> Self {
-        Self {
-            mode: model.mode() & 0o2777 | 0o700,
-            owner: Some((model.uid(), model.gid())),
-        }
-    }
-
-    /// No wider than `model` or the umask, as `cp` would make it.
-    pub fn within(model: &Metadata) -> Self {
-        Self {
-            owner: None,
-            ..Self::same_as(model)
-        }
-    }
-
-    fn for_file(self) -> Self {
-        Self {
-            mode: self.mode & 0o666,
-            ..self
-        }
-    }
-
-    fn apply(self, file: &File) -> io::Result<()> {
-        match self.owner {
-            Some((user, group)) => sys::set_access(file, self.mode, user, group),
-            None => Ok(()),
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Directory {
@@ -97,7 +51,7 @@ impl Directory {
 
     /// Makes a directory at `path`, unless something is there. Says whether it did.
     pub fn make(path: &Path) -> Result<bool> {
-        match sys::make_directory(sys::CWD, path, Access::DEFAULT.mode) {
+        match sys::make_directory(sys::CWD, path, Access::DEFAULT.first_mode()) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
             result => result
                 .map(|()| true)
@@ -112,6 +66,12 @@ impl Directory {
 
     pub fn with_new_files(self, new_files: Access) -> Self {
         Self { new_files, ..self }
+    }
+
+    /// New files will be as open as the first sub-filter is.
+    pub fn like_first_sub_filter(self) -> Result<Self> {
+        let access = self.require(&names::sub_filter(0), false)?.access()?;
+        Ok(self.with_new_files(access))
     }
 
     /// The same directory, under the name that messages should give it.
@@ -142,6 +102,10 @@ impl Directory {
 
     pub fn metadata(&self) -> Result<Metadata> {
         self.named("examine", sys::metadata(&self.file))
+    }
+
+    pub fn access(&self) -> Result<Access> {
+        self.named("examine", Access::same_as(&self.file))
     }
 
     /// Whether `path` still leads here.
@@ -191,6 +155,30 @@ impl Directory {
             .ok_or_else(|| Error::damaged(&self.path_of(name), "it is missing"))
     }
 
+    /// Whether a file that exists may have a name elsewhere too.
+    pub fn is_link(&self, name: &str) -> Result<bool> {
+        self.child_named(
+            "examine",
+            name.as_ref(),
+            sys::is_link(self.fd(), name.as_ref()),
+        )
+    }
+
+    /// Opens a file that the store must have, to change it in place. The lock covers only this
+    /// directory, so another store that had the file too would change with it, or write over it.
+    pub fn require_unshared(&self, name: &str) -> Result<StoreFile> {
+        // First, since on overlayfs that parts the file from its links in a lower layer.
+        let file = self.require(name, true)?;
+        match self.is_link(name)? {
+            false => Ok(file),
+            true => Err(Error::invalid(format!(
+                "{:?} is a hard or symbolic link, so writing to it could change another store; \
+                 copy the file, and rename the copy over it",
+                file.path()
+            ))),
+        }
+    }
+
     /// Makes a file appear whole under `name`, in place of any that is there. The name is durable
     /// only after [`sync`](Self::sync).
     #[track_caller]
@@ -221,7 +209,7 @@ impl Directory {
     fn create_temporary(&self, known_as: &str) -> Result<(StoreFile, PathBuf)> {
         let access = self.new_files.for_file();
         let made = with_unused_name(|name| {
-            let file = sys::open(self.fd(), name, Open::Create(access.mode))?;
+            let file = sys::open(self.fd(), name, Open::Create(access.first_mode()))?;
             access
                 .apply(&file)
                 .inspect_err(|_| drop(self.remove(name)))?;
@@ -232,12 +220,13 @@ impl Directory {
     }
 
     /// Makes a subdirectory with a temporary name, and returns that.
-    pub fn make_temporary_child(&self, access: Access) -> Result<PathBuf> {
-        let made = with_unused_name(|name| sys::make_directory(self.fd(), name, access.mode));
+    pub fn make_temporary_child(&self, access: &Access) -> Result<PathBuf> {
+        let made =
+            with_unused_name(|name| sys::make_directory(self.fd(), name, access.first_mode()));
         Ok(self.named("create a directory in", made)?.1)
     }
 
-    pub fn set_access(&self, access: Access) -> Result<()> {
+    pub fn set_access(&self, access: &Access) -> Result<()> {
         self.named("set the permissions of", access.apply(&self.file))
     }
 
@@ -250,9 +239,16 @@ impl Directory {
     /// write the name.
     #[track_caller]
     pub fn rewrite_name(&self, name: &str) -> Result<()> {
-        let away = format!("{TEMPORARY_PREFIX}{name}");
-        let renamed = sys::rewrite_name(self.fd(), name.as_ref(), away.as_ref());
+        let renamed = sys::rewrite_name(self.fd(), name.as_ref(), &away(name));
         self.child_named("rename", name.as_ref(), renamed)
+    }
+
+    /// Finishes a [`rewrite_name`](Self::rewrite_name) that stopped halfway, if one did.
+    pub fn restore_name(&self, name: &str) -> Result<()> {
+        if self.find(away(name), false)?.is_some() && self.find(name, false)?.is_none() {
+            self.rename(away(name), name)?;
+        }
+        Ok(())
     }
 
     pub fn exchange(&self, one: &Path, other: &Path) -> Result<()> {
@@ -277,7 +273,13 @@ impl Directory {
         names.retain(|(kind, _)| unwanted(*kind));
         // The manifest goes first, so that what is left never looks like a whole store.
         names.sort_by_key(|(kind, _)| *kind != Name::Manifest);
-        names.iter().try_for_each(|(_, name)| self.remove(name))
+        names
+            .iter()
+            .try_for_each(|(kind, name)| match self.remove(name) {
+                // It may be the directory of a store that is being made in this one, and harms nothing.
+                Err(_) if *kind == Name::Temporary => Ok(()),
+                removed => removed,
+            })
     }
 
     #[track_caller]
@@ -289,6 +291,10 @@ impl Directory {
     pub fn sync_parent(&self) -> Result<()> {
         self.named("sync the parent of", sys::sync_parent(&self.file))
     }
+}
+
+fn away(name: &str) -> PathBuf {
+    format!("{TEMPORARY_PREFIX}{name}").into()
 }
 
 /// Calls `make` with temporary names until one is free.

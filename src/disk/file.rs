@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::access::Access;
 use super::mapping::Mapping;
 use super::sys;
 use crate::{Error, Result};
@@ -28,6 +30,19 @@ impl StoreFile {
 
     pub fn metadata(&self) -> Result<std::fs::Metadata> {
         self.named("examine", sys::metadata(&self.file))
+    }
+
+    /// The device and inode numbers, which no other file has while this one is open or mapped.
+    pub fn inode(&self) -> Result<(u64, u64)> {
+        self.metadata().map(|own| (own.dev(), own.ino()))
+    }
+
+    pub fn access(&self) -> Result<Access> {
+        self.named("examine", Access::same_as(&self.file))
+    }
+
+    pub fn is_on_overlay(&self) -> Result<bool> {
+        self.named("examine", sys::is_on_overlay(&self.file))
     }
 
     /// Zero for whatever is not a regular file, which then reads as empty.

@@ -8,9 +8,7 @@ use std::sync::atomic::{AtomicU64, fence};
 use zerocopy::IntoBytes;
 
 use super::file::StoreFile;
-use super::header::{
-    COUNT_OFFSET, Entry, Header, STATE_OFFSET, State, Status, claims_open, entry_offset,
-};
+use super::header::{COUNT_OFFSET, Entry, Header, STATE_OFFSET, Status, claims_open, entry_offset};
 use super::mapping::Mapping;
 use super::record::{Identity, crc};
 use crate::filter::kernel::Kernel;
@@ -40,6 +38,7 @@ pub struct FilterFile {
     mapping: Mapping,
     pub kernel: Kernel,
     pub header: Header,
+    pub inode: (u64, u64),
     path: PathBuf,
 }
 
@@ -73,12 +72,14 @@ impl FilterFile {
         kernel: Kernel,
         writable: bool,
     ) -> Result<Self> {
+        let inode = file.inode()?;
         let length = length.min(header.file_bytes()) / PAGE_BYTES * PAGE_BYTES;
         let (mapping, path) = file.map(length, header.page_offset(0), writable)?;
         Ok(Self {
             mapping,
             kernel,
             header,
+            inode,
             path,
         })
     }
@@ -154,27 +155,47 @@ impl FilterFile {
     /// Copies a page and compares it with its entry. A page that is ahead of its entry is damaged
     /// unless the file is open.
     pub fn examine(&self, page: u64, copy: &mut Page) -> Examined {
-        self.with_steady_state(|word| {
-            // The entry is read first, since it only ever describes an earlier page.
-            let recorded = Entry(self.table_word(page).load(Relaxed));
-            fence(Acquire);
+        self.examine_with(page, copy, &mut |copy| {
             copy.copy_from(self.kernel, self.lines().page(page as usize));
-            let page_crc = crc(0, &[copy.as_bytes()]);
-            let mut entry = self.header.entry(page, page_crc, recorded.set_bits());
-            let mut verdict = Verdict::Exact;
-            if entry != recorded {
-                entry = self
-                    .header
-                    .entry(page, page_crc, copy.set_bits(self.kernel));
-                verdict = match claims_open(word) && entry.set_bits() > recorded.set_bits() {
-                    true => Verdict::Ahead,
-                    false => Verdict::Damaged,
+        })
+    }
+
+    fn examine_with(
+        &self,
+        page: u64,
+        copy: &mut Page,
+        take: &mut impl FnMut(&mut Page),
+    ) -> Examined {
+        self.with_steady_state(|word| {
+            loop {
+                // The entry is read first, since it only ever describes an earlier page.
+                let recorded = Entry(self.table_word(page).load(Relaxed));
+                fence(Acquire);
+                take(copy);
+                let page_crc = crc(0, &[copy.as_bytes()]);
+                let mut entry = self.header.entry(page, page_crc, recorded.set_bits());
+                let mut verdict = Verdict::Exact;
+                if entry != recorded {
+                    entry = self
+                        .header
+                        .entry(page, page_crc, copy.set_bits(self.kernel));
+                    verdict = match claims_open(word) && entry.set_bits() > recorded.set_bits() {
+                        true => Verdict::Ahead,
+                        false => Verdict::Damaged,
+                    };
+                }
+                if verdict == Verdict::Ahead {
+                    // The new bits may be those of a repair that is halfway through a damaged page.
+                    fence(Acquire);
+                    if Entry(self.table_word(page).load(Relaxed)).is_filled() {
+                        continue;
+                    }
+                }
+                break Examined {
+                    verdict,
+                    page_crc,
+                    entry,
                 };
-            }
-            Examined {
-                verdict,
-                page_crc,
-                entry,
             }
         })
     }
@@ -215,6 +236,21 @@ impl FilterFile {
         self.mapping.read_ahead(self.byte_range(pages));
     }
 
+    /// Undoes the large folios that these pages and their entries, just flushed, may be cached in.
+    /// Another program's reading or copying leaves them, and one key dirties a whole one.
+    pub fn split_folios(&self, pages: &[u64]) {
+        let entries = pages.iter().map(|&page| entry_offset(page));
+        let lines = pages.iter().map(|&page| self.header.page_offset(page));
+        let mut previous = 0;
+        for offset in entries.chain(lines) {
+            // Where nearly every page changes, large folios cost nothing.
+            if previous == 0 || offset - previous > 2 * PAGE_BYTES {
+                self.mapping.split_folio(offset as usize);
+            }
+            previous = offset;
+        }
+    }
+
     fn read_table_ahead(&self) {
         self.mapping.read_ahead(self.head());
     }
@@ -234,6 +270,11 @@ impl FilterFile {
         self.flush(self.byte_range(0..self.header.shape.pages))
     }
 
+    #[track_caller]
+    pub fn flush_table(&self) -> Result<()> {
+        self.flush(entry_offset(0) as usize..self.head().end)
+    }
+
     /// Flushes the header and the table.
     #[track_caller]
     pub fn flush_head(&self) -> Result<()> {
@@ -245,12 +286,6 @@ impl FilterFile {
         self.mapping
             .flush(range)
             .map_err(|cause| Error::io("sync", &self.path, cause))
-    }
-
-    /// Whether this is a file that growth made and no key has gone into.
-    pub fn is_unused(&self) -> bool {
-        self.status()
-            .is_ok_and(|status| status == Status::unused(State::Open))
     }
 }
 
@@ -271,4 +306,34 @@ pub fn misplacement(header: &Header, identity: &Identity, index: usize) -> Optio
 pub fn wrong_length(header: &Header, length: u64) -> Option<String> {
     let expected = header.file_bytes();
     (length != expected).then(|| format!("it has {length} bytes instead of {expected}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disk::directory::Directory;
+    use crate::{Options, Writer};
+
+    #[test]
+    fn a_page_that_a_repair_has_half_filled_is_not_ahead() {
+        let store = tempfile::tempdir().unwrap();
+        let _writer =
+            Writer::create(&store, &Options::new().error_rate(0.01).capacity(10)).unwrap();
+        let directory = Directory::open(store.path()).unwrap();
+        let open = || directory.require("0000.filter", true).unwrap();
+        let header = Header::read(&open()).unwrap().ok().unwrap();
+        let kernel = Kernel::select().unwrap();
+        let file = FilterFile::open(open(), &header.identity, 0, kernel, false).unwrap();
+
+        let examined = file.examine_with(0, &mut Page::filled_with(0), &mut |copy| {
+            header
+                .write_uniform_entries(&open(), 0..1, u64::MAX)
+                .unwrap();
+            open()
+                .write(header.page_offset(0), &[u8::MAX; 2048])
+                .unwrap();
+            copy.copy_from(kernel, file.lines().page(0));
+        });
+        assert_eq!(examined.verdict, Verdict::Damaged);
+    }
 }

@@ -238,7 +238,8 @@ impl Header {
         pages: Range<u64>,
         word: u64,
     ) -> Result<()> {
-        const ENTRIES_PER_WRITE: u64 = 8192;
+        // A longer write is cached as one large folio, all of which each sync would then write.
+        const ENTRIES_PER_WRITE: u64 = PAGE_BYTES / ENTRY_BYTES;
         let page_crc = crc(0, &[Page::filled_with(word).as_bytes()]);
         let set_bits = word.count_ones() * (PAGE_BITS / u64::BITS);
         for first in pages.clone().step_by(ENTRIES_PER_WRITE as usize) {

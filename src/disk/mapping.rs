@@ -77,6 +77,10 @@ impl Mapping {
         self.file.as_ref().expect("only writable maps are written")
     }
 
+    pub fn split_folio(&self, offset: usize) {
+        sys::split_folio(&self.map, offset);
+    }
+
     pub fn read_ahead(&self, range: Range<usize>) {
         // Linux cuts one request down to the device's read-ahead size, by default this.
         const REQUEST: usize = 128 << 10;

@@ -1,5 +1,6 @@
 //! The files of a store, and the one seam to the operating system (`sys`).
 
+pub mod access;
 pub mod bookmark;
 pub mod directory;
 pub mod file;

@@ -9,7 +9,7 @@ use super::promises::keys;
 use super::seam::{self, Call, Kind};
 use super::user::Action;
 use super::{Verdict, effort};
-use crate::{Builder, ErrorKind, Options, Reader, ShipOptions};
+use crate::{Builder, ErrorKind, Options, Reader, ShipOptions, Writer};
 
 /// The failures that a call may keep to itself.
 fn is_tolerated(calls: &[(Action, Kind)], failed: usize, errno: i32) -> bool {
@@ -131,4 +131,32 @@ fn a_build_outlives_failed_writes_to_its_spool() {
         .contains_batch(&keys, &mut present)
         .unwrap();
     assert!(!present.contains(&false));
+}
+
+#[test]
+fn a_size_cap_that_was_not_synced_is_taken_back() {
+    for (mut failures, is_certain) in [(1, true), (2, false)] {
+        let store = super::scratch();
+        let writer = Writer::create(&store, &Options::new().error_rate(0.1).capacity(1)).unwrap();
+        let fail_directory_syncs = move |call: Call, _| {
+            if Kind::of(&call) == Kind::FlushDirectory && failures > 0 {
+                failures -= 1;
+                return Err(io::Error::from_raw_os_error(libc::EIO));
+            }
+            Ok(false)
+        };
+        let set = seam::with_hook(Box::new(fail_directory_syncs), || {
+            writer.set_max_size(Some(1 << 30))
+        });
+        let message = set.unwrap_err().to_string();
+        assert_eq!(
+            message.contains("either size cap"),
+            !is_certain,
+            "{message}"
+        );
+        assert_eq!(
+            Reader::open(&store).unwrap().stats().unwrap().max_size,
+            None
+        );
+    }
 }

@@ -118,6 +118,8 @@ pub struct World {
     pub machine: Machine,
     pub promises: Promises,
     pub action: Action,
+    /// While this is so, no moment is recorded.
+    pub promises_nothing: bool,
     /// Runs before and after each step.
     pub meanwhile: Option<Meanwhile>,
     pub life: Life,
@@ -132,6 +134,7 @@ impl Plan {
             machine: Machine::start(self.start.disk.clone()),
             promises: self.start.promises.clone(),
             action: self.script[0],
+            promises_nothing: false,
             meanwhile: None,
             life: Life::default(),
             plan: self.clone(),
@@ -185,7 +188,7 @@ impl World {
         let reacting = self.has_failed() && self.life.errors.is_empty();
         let is_new = self.changed
             || last.is_none_or(|last| last.promises != self.promises || last.reacting != reacting);
-        if is_new && (self.plan.fault.is_none() || self.has_failed()) {
+        if is_new && !self.promises_nothing && (self.plan.fault.is_none() || self.has_failed()) {
             self.changed = false;
             self.life.moments.push(Moment {
                 disk: self.machine.disk.clone(),

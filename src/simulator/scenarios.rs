@@ -99,12 +99,29 @@ pub const SCENARIOS: &[Scenario] = &[
     repairing(TINY, CLOSED, &[Harm(Litter), Repair]),
     repairing(TINY, LEFT_OPEN, &[Harm(NoManifest), Repair]),
     repairing(TINY, CLOSED, &[Harm(NoBookmark), Repair]),
-    // Damage on top of a crash in the middle of growth.
+    repairing(TINY, CLOSED, &[Harm(SlotEnd), Repair, Bookmark]),
+    // Lost bits show only against an entry that the sync has taken to the disk.
+    repairing(
+        SPARSE,
+        &[Open, Close],
+        &[Insert(50), Sync, Harm(Pages), Repair],
+    ),
+    Scenario {
+        size: TINY,
+        setup: CLOSED,
+        script: &[OpenCopy, Insert(10), Sync, Close],
+        sequels: &[BRIEFLY],
+    },
+    // Damage or a copy on top of a crash in the middle of growth.
     Scenario {
         size: TINY,
         setup: &[Open, Insert(100), Close],
         script: &[Insert(10)],
-        sequels: &[&[Harm(State), Repair], &[Harm(NoManifest), Repair]],
+        sequels: &[
+            &[Harm(State), Repair],
+            &[Harm(NoManifest), Repair],
+            &[OpenCopy, Insert(10)],
+        ],
     },
 ];
 

@@ -23,6 +23,8 @@ const FIRST_SEED: u64 = 1;
 pub enum Action {
     /// Opens the store, or creates it.
     Open,
+    /// Puts a copy in the store's place as `cp` would, with nothing flushed, and opens that.
+    OpenCopy,
     /// Offers this many keys, as a percentage of the first capacity.
     Insert(u64),
     Sync,
@@ -53,6 +55,8 @@ pub enum Harm {
     Litter,
     NoManifest,
     NoBookmark,
+    /// Spoils the zeros after a bookmark, which must outlive the repair.
+    SlotEnd,
 }
 
 pub struct User<'a> {
@@ -124,6 +128,7 @@ impl<'a> User<'a> {
         self.world.borrow_mut().action = action;
         match action {
             Action::Open => self.writer().map(drop),
+            Action::OpenCopy => self.open_copy(),
             Action::Insert(percent) => self.insert(self.size.capacity * percent / 100),
             Action::Sync => self.sync(|writer| writer.sync()),
             Action::Bookmark => self.bookmark(),
@@ -189,6 +194,22 @@ impl<'a> User<'a> {
         self.promise_bookmark(next.serial - 1);
         self.world.borrow_mut().action = action;
         Ok(self.writer.insert(Rc::new(writer)).clone())
+    }
+
+    /// Nothing is promised of a copy until it has been opened. If that fails, it is made again.
+    fn open_copy(&mut self) -> Result<()> {
+        seam::unobserved(|| self.writer = None);
+        self.world.borrow_mut().promises_nothing = true;
+        let original = self.path.with_file_name("original");
+        fs::rename(&self.path, &original).unwrap();
+        fs::create_dir(&self.path).unwrap();
+        for entry in fs::read_dir(&original).unwrap().map(Result::unwrap) {
+            fs::copy(entry.path(), self.path.join(entry.file_name())).unwrap();
+        }
+        fs::remove_dir_all(original).unwrap();
+        self.writer()?;
+        self.world.borrow_mut().promises_nothing = false;
+        Ok(())
     }
 
     fn promise_bookmark(&self, serial: u64) {
@@ -296,11 +317,6 @@ impl<'a> User<'a> {
             world.pause();
             let disk = &mut world.machine.disk;
             disk.shelter(0..disk.nodes.len(), false);
-            if harm == Harm::Pages {
-                // In an open tail, lost bits show only against an entry that has reached the disk.
-                let files = world.machine.disk.files();
-                files.for_each(|file| file.flush(0..usize::MAX, true));
-            }
             harm.apply(&self.path).unwrap();
             world.machine.observe(true);
             world.promises.damaged = true;
@@ -311,7 +327,10 @@ impl<'a> User<'a> {
     }
 
     fn repair(&mut self) -> Result<()> {
-        self.writer = None;
+        if let Some(writer) = self.writer.take().and_then(Rc::into_inner) {
+            let failure = writer.close().err();
+            self.world.borrow_mut().life.errors.extend(failure);
+        }
         if self.promises().exists {
             let options = RepairOptions::new().accept_rate(true);
             crate::repair(&self.path, &options, |_, _| ())?;
@@ -362,6 +381,8 @@ impl Harm {
             }
             Self::NoManifest => fs::remove_file(store.join(MANIFEST)),
             Self::NoBookmark => fs::remove_file(store.join(BOOKMARK)),
+            Self::SlotEnd => (File::options().write(true).open(store.join(BOOKMARK))?)
+                .write_all_at(b"litter", 8100),
         }
     }
 }

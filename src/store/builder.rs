@@ -7,8 +7,8 @@ use super::create;
 use super::progress::Progress;
 use super::spool::Spool;
 use super::staging::Staging;
+use crate::disk::access::Access;
 use crate::disk::bookmark::Bookmark;
-use crate::disk::directory::Access;
 use crate::filter::hash::Hash;
 use crate::{Error, ErrorKind, Keys, Options, Result, ShipOptions, Stats, Writer};
 

@@ -6,9 +6,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use once_cell::race::OnceBox;
 
+use super::overlay::Watch;
+use super::spare::Spare;
 use super::sub_filter::{Role, SubFilter};
 use crate::disk::directory::Directory;
 use crate::disk::filter_file::FilterFile;
+use crate::disk::header::State;
 use crate::disk::manifest::Manifest;
 use crate::disk::names;
 use crate::disk::record::Identity;
@@ -23,17 +26,19 @@ pub struct Chain {
     pub kernel: Kernel,
     length: AtomicUsize,
     sub_filters: Box<[OnceBox<SubFilter>; MAX_SUB_FILTERS]>,
+    overlay: Option<Watch>,
 }
 
 impl Chain {
     /// Maps, read-only, the files that the manifest lists and any that came after it.
     pub fn open(directory: Directory, manifest: &Manifest) -> Result<Self> {
-        let chain = Self {
+        let mut chain = Self {
             directory,
             identity: manifest.identity,
             kernel: Kernel::select()?,
             length: 0.into(),
             sub_filters: Box::new([const { OnceBox::new() }; MAX_SUB_FILTERS]),
+            overlay: None,
         };
         for (index, listing) in manifest.listings.iter().enumerate() {
             let file = chain.open_file(index, false)?;
@@ -42,32 +47,39 @@ impl Chain {
             }
             chain.push(SubFilter::new(file, Role::Read)?);
         }
-        chain.follow_growth()?;
+        // Unlike `follow_growth`, this leaves the tail's word unknown to `catch_up`.
+        let status = loop {
+            match chain.tail().file.status()? {
+                status if status.state == State::Sealed => chain.push_after(chain.tail())?,
+                status => break status,
+            }
+        };
+        chain.overlay = Watch::start(&chain.directory, &chain.tail().file, status)?;
         chain.require_true_tail()?;
         Ok(chain)
     }
 
     /// The manifest may lag, and then only the next file shows that the tail is an older copy.
     fn require_true_tail(&self) -> Result<()> {
-        let (tail, next) = (self.tail(), self.len());
-        let next_is_used = match self.open_file(next, false) {
-            Err(error) if error.kind() == ErrorKind::Damaged => false,
-            file => !file?.is_unused(),
-        };
+        let spare = self.spare()?;
         // Read last, since a live writer seals the tail before it uses the next file.
-        if next_is_used && !tail.is_sealed()? {
-            return Err(tail.file.damaged(format_args!(
-                "it is not sealed, yet {} has been used, so one of the two is from another time",
-                names::sub_filter(next)
-            )));
+        if spare == Spare::Used && !self.tail().is_sealed()? {
+            self.overlay_is_quiet()?;
+            spare.require_harmless(&self.directory, self.len())?;
         }
         Ok(())
     }
 
+    pub fn spare(&self) -> Result<Spare> {
+        Spare::find(&self.directory, &self.identity, self.len(), self.kernel)
+    }
+
     pub fn open_file(&self, index: usize, writable: bool) -> Result<FilterFile> {
-        let file = self
-            .directory
-            .require(&names::sub_filter(index), writable)?;
+        let name = names::sub_filter(index);
+        let file = match writable {
+            true => self.directory.require_unshared(&name)?,
+            false => self.directory.require(&name, false)?,
+        };
         FilterFile::open(file, &self.identity, index, self.kernel, writable)
     }
 
@@ -81,6 +93,7 @@ impl Chain {
     pub fn replace_tail(&mut self, tail: SubFilter) {
         self.sub_filters[self.len() - 1] = OnceBox::new();
         self.push(tail);
+        self.overlay = None;
     }
 
     /// Makes sure that the chain has every key that was inserted before this call.
@@ -94,13 +107,39 @@ impl Chain {
 
     #[cold]
     fn follow_growth(&self) -> Result<()> {
+        // This returns before `is_sealed` remembers the word, so the next call comes here too.
+        if self.overlay_is_quiet()? {
+            return Ok(());
+        }
         loop {
             let tail = self.tail();
             if !tail.is_sealed()? {
                 return Ok(());
             }
-            let next = self.open_file(tail.file.header.index + 1, false)?;
-            self.push(SubFilter::new(next, Role::Read)?);
+            self.push_after(tail)?;
+        }
+    }
+
+    fn push_after(&self, sealed: &SubFilter) -> Result<()> {
+        let next = self.open_file(sealed.file.header.index + 1, false)?;
+        self.push(SubFilter::new(next, Role::Read)?);
+        Ok(())
+    }
+
+    fn overlay_is_quiet(&self) -> Result<bool> {
+        (self.overlay.as_ref()).map_or(Ok(false), |watch| {
+            watch.is_quiet(&self.get(watch.index).file)
+        })
+    }
+
+    /// Whether a writer would now get another file than the tail that is mapped.
+    pub fn tail_is_replaced(&self) -> Result<bool> {
+        let tail = &self.tail().file;
+        let named = self.directory.find(tail.header.name(), false)?;
+        match self.overlay_is_quiet() {
+            Err(error) if error.kind() == ErrorKind::Replaced => Ok(true),
+            Err(error) => Err(error),
+            Ok(_) => Ok(named.map(|file| file.inode()).transpose()? != Some(tail.inode)),
         }
     }
 

@@ -3,14 +3,27 @@
 //! The rule: an entry or a state never reaches the disk before what it describes.
 
 use super::writer::{Upkeep, Writer};
+use crate::disk::directory::Directory;
 use crate::disk::filter_file::Verdict;
 use crate::disk::header::{State, Status};
 use crate::disk::manifest::Listing;
+use crate::disk::names::Name;
 use crate::filter::page::Page;
 use crate::{ErrorKind, Result};
 
 impl Writer {
-    pub(super) fn sync_tail(&self, _: &Upkeep) -> Result<()> {
+    pub(super) fn sync_tail(&self, upkeep: &Upkeep) -> Result<()> {
+        let (changed, file) = (self.sync_lines(upkeep)?, &self.chain.tail().file);
+        // An older entry is as valid while the file is open, but would hide the loss of newer bits.
+        if !changed.is_empty() {
+            self.or_poison(file.flush_table())?;
+            file.split_folios(&changed);
+        }
+        Ok(())
+    }
+
+    /// Flushes the lines, then stores the entries of the changed pages, and returns those pages.
+    fn sync_lines(&self, _: &Upkeep) -> Result<Vec<u64>> {
         let tail = self.chain.tail();
         let mut copy = Page::filled_with(0);
         let mut entries = Vec::new();
@@ -23,17 +36,18 @@ impl Writer {
         }
         // Even with no page marked: a key skipped as a false positive rests on others' bits.
         self.or_poison(tail.file.flush_lines())?;
-        // These need no flush, since an older entry is as valid while the file is open.
-        for (page, entry) in entries {
+        for &(page, entry) in &entries {
             tail.file.store_entry(page, entry);
         }
-        Ok(())
+        Ok(entries.into_iter().map(|(page, _)| page).collect())
     }
 
     /// Makes every entry and the count exact on the disk. Inserts must have stopped.
     pub(super) fn settle_tail(&self, upkeep: &Upkeep) -> Result<()> {
-        self.sync_tail(upkeep)?;
-        self.or_poison(self.chain.tail().file.flush_head())
+        let (changed, file) = (self.sync_lines(upkeep)?, &self.chain.tail().file);
+        self.or_poison(file.flush_head())?;
+        file.split_folios(&changed);
+        Ok(())
     }
 
     /// Takes a settled tail out of the open state.
@@ -77,6 +91,20 @@ impl Writer {
     pub(super) fn publish_manifest_if_room(&self, upkeep: &mut Upkeep) -> Result<()> {
         if_room(self.publish_manifest(upkeep))
     }
+}
+
+/// Makes the bytes of each of a store's files durable.
+pub fn sync_files(directory: &Directory) -> Result<()> {
+    for (kind, name) in directory.list()? {
+        if let Name::Manifest | Name::Bookmark | Name::SubFilter(_) = kind
+            && let Some(file) = directory.find(name, false)?
+            // What is not a regular file cannot be synced.
+            && file.length()? > 0
+        {
+            file.sync()?;
+        }
+    }
+    Ok(())
 }
 
 /// For a write that a full disk may go without.

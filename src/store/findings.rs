@@ -46,6 +46,10 @@ impl Findings {
         }
     }
 
+    pub fn is_sound(&self) -> bool {
+        !(self.bad_header || self.bad_padding || self.too_long) && self.bad_pages.is_empty()
+    }
+
     pub fn bad_page_count(&self) -> u64 {
         self.bad_pages
             .iter()

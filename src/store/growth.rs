@@ -2,6 +2,7 @@
 
 use super::insert::Inserting;
 use super::plan;
+use super::spare::Spare;
 use super::sub_filter::{Role, SubFilter};
 use super::writer::{Upkeep, Writer};
 use crate::disk::filter_file::FilterFile;
@@ -25,16 +26,12 @@ impl Writer {
         self.settle_tail(&upkeep)?;
 
         let directory = &self.chain.directory;
-        let next = match directory.find(header.name(), true)? {
-            None => self.make(header)?,
-            Some(file) => {
-                let file = FilterFile::open(
-                    file,
-                    &header.identity,
-                    header.index,
-                    self.chain.kernel,
-                    true,
-                )?;
+        directory.restore_name(&header.name())?;
+        let next = match self.chain.spare()? {
+            Spare::Missing => self.make(header)?,
+            spare => {
+                spare.require_harmless(directory, header.index)?;
+                let file = self.chain.open_file(header.index, true)?;
                 if file.header.shape.pages > plan::max_pages(&upkeep.manifest, &usage) {
                     return Err(self.full(&upkeep, &usage));
                 }
@@ -81,9 +78,6 @@ impl Writer {
     /// Takes over the file of an interrupted growth. A reader may have it mapped, so it must not
     /// be replaced.
     fn adopt(&self, file: FilterFile) -> Result<SubFilter> {
-        if !file.is_unused() {
-            return Err(file.damaged("it has been used, but the file before it is not sealed"));
-        }
         self.chain.directory.rewrite_name(&file.header.name())?;
         SubFilter::new(file, Role::Write)
     }

@@ -169,8 +169,8 @@ pub fn require_one_host(directory: &Directory, locking: Locking) -> Result<()> {
         return Ok(());
     }
     let message = format!(
-        "{:?} is on a network file system, where other hosts would see neither the lock nor new \
-         keys; use a local disk, or state that a single host uses the store",
+        "{:?} is on a network or FUSE file system, and any other host that shares it would see \
+         neither the lock nor new keys; use a local disk, or state that a single host uses the store",
         directory.path()
     );
     Err(Error::new(ErrorKind::NetworkFileSystem, message))

@@ -27,7 +27,13 @@ impl Reader {
         locate::steadily(path, |directory| {
             let manifest = locate::manifest(directory)?;
             Ok(Self {
-                chain: Chain::open(directory.clone(), &manifest)?,
+                chain: match Chain::open(directory.clone(), &manifest) {
+                    // Overlayfs copies a file only once.
+                    Err(error) if error.kind() == ErrorKind::Replaced => {
+                        Chain::open(directory.clone(), &manifest)?
+                    }
+                    chain => chain?,
+                },
                 manifest,
                 path: std::path::absolute(path)
                     .map_err(|cause| Error::io("resolve", path, cause))?,
@@ -83,17 +89,23 @@ impl Reader {
             .map_err(|error| self.unless_replaced(error))
     }
 
-    /// Whether the path that this was opened with now names another store. If so, open it again;
-    /// until then this reader answers from the old one. It costs a few system calls.
+    /// Whether the path that this was opened with now names another store, or this one with other
+    /// files, as after a restore. If so, open it again; until then this reader answers from the old
+    /// files. It costs a few system calls.
     pub fn is_replaced(&self) -> Result<bool> {
-        let other = locate::steadily(&self.path, |directory| {
-            let id = locate::manifest(directory)?.identity.id;
-            Ok(id != self.manifest.identity.id || !self.chain.directory.is_at(&self.path)?)
-        });
-        match other {
+        match self.path_names_another() {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
             other => other,
         }
+    }
+
+    fn path_names_another(&self) -> Result<bool> {
+        locate::steadily(&self.path, |directory| {
+            let id = locate::manifest(directory)?.identity.id;
+            Ok(id != self.manifest.identity.id
+                || !self.chain.directory.is_at(&self.path)?
+                || self.chain.tail_is_replaced()?)
+        })
     }
 
     pub(super) fn directory(&self) -> &Directory {
@@ -109,14 +121,18 @@ impl Reader {
 
     #[cold]
     fn unless_replaced(&self, error: Error) -> Error {
-        if error.kind() != ErrorKind::Damaged || !self.is_replaced().unwrap_or(false) {
+        if error.kind() != ErrorKind::Damaged {
             return error;
         }
         let path = self.directory().path();
-        Error::new(
-            ErrorKind::Replaced,
-            format!("{path:?} was replaced by another store; open it again"),
-        )
+        match self.path_names_another() {
+            Ok(true) => Error::new(
+                ErrorKind::Replaced,
+                format!("{path:?} was replaced by another store; open it again"),
+            ),
+            Err(gone) if gone.kind() == ErrorKind::NotFound => locate::no_store(path),
+            _ => error,
+        }
     }
 }
 

@@ -3,11 +3,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::durability::sync_files;
 use super::findings::Findings;
 use super::locate;
 use super::survey::Survey;
-use crate::disk::directory::{Access, Directory};
-use crate::disk::names;
+use crate::disk::file::StoreFile;
+use crate::disk::names::BOOKMARK;
 use crate::filter::schedule::{Usage, rate_when_full};
 use crate::{Damage, Error, ErrorKind, RepairOptions, Result, Writer};
 
@@ -85,23 +86,31 @@ pub fn repair(
         return Err(Error::new(ErrorKind::RateNotAccepted, message));
     }
 
+    let name = |findings: &Findings| findings.listing.header.name();
+    let unsound = sub_filters.iter().filter(|findings| !findings.is_sound());
+    if !repair.damage.is_empty() {
+        // Asked before anything is written, of each file that will be changed in place.
+        let names = unsound.clone().chain(sub_filters.last()).map(name);
+        for name in names.chain(new_bookmark.is_none().then(|| BOOKMARK.into())) {
+            directory.require_unshared(&name)?;
+        }
+    }
+
     // A rebuilt header may say "sealed" on the strength of a name that is only in the cache.
     directory.sync()?;
-    sub_filters
-        .iter()
-        .try_for_each(|findings| mend(&directory, findings))?;
+    for findings in unsound.clone() {
+        mend(&directory.require(&name(findings), true)?, findings)?;
+    }
+    // Even those that are sound: an interrupted repair may have mended one only in the cache.
+    sync_files(&directory)?;
+    for findings in unsound {
+        directory.require(&name(findings), false)?.drop_cache();
+    }
     if repair.damage.is_empty() {
         return Ok(repair);
     }
     if let Some(bookmark) = new_bookmark {
-        let first_file = directory
-            .require(&names::sub_filter(0), false)?
-            .metadata()?;
-        bookmark.put(
-            &directory
-                .clone()
-                .with_new_files(Access::same_as(&first_file)),
-        )?;
+        bookmark.replace_damaged(&directory.clone().like_first_sub_filter()?)?;
         manifest.bookmark_sequence = bookmark.sequence;
     }
     // Opening recovers an open tail, and closing writes the manifest after all that it lists.
@@ -121,7 +130,7 @@ fn usage_after_repair(findings: &Findings) -> Usage {
     }
 }
 
-fn mend(directory: &Directory, findings: &Findings) -> Result<()> {
+fn mend(file: &StoreFile, findings: &Findings) -> Result<()> {
     const PAGES_PER_WRITE: u64 = 256;
     let Findings {
         listing,
@@ -132,15 +141,10 @@ fn mend(directory: &Directory, findings: &Findings) -> Result<()> {
         ..
     } = findings;
     let header = &listing.header;
-    if !(*bad_header || *bad_padding || *too_long) && bad_pages.is_empty() {
-        // An interrupted repair may have mended it only in the cache.
-        return directory.require(&header.name(), false)?.sync();
-    }
-    let file = directory.require(&header.name(), true)?;
 
     // The entries go first. Under its old entry, a half-filled page of an open file would look sound.
     for pages in bad_pages {
-        header.write_uniform_entries(&file, pages.clone(), u64::MAX)?;
+        header.write_uniform_entries(file, pages.clone(), u64::MAX)?;
     }
     file.sync()?;
     for pages in bad_pages {
@@ -165,7 +169,5 @@ fn mend(directory: &Directory, findings: &Findings) -> Result<()> {
     if *bad_header {
         file.write(0, &header.encode(listing.status))?;
     }
-    file.sync()?;
-    file.drop_cache();
     Ok(())
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::{create, locate};
-use crate::disk::directory::{Access, Directory};
+use crate::disk::access::Access;
+use crate::disk::directory::Directory;
 use crate::disk::lock::Lock;
 use crate::disk::names::{self, Name};
 use crate::{Error, ErrorKind, Result, ShipOptions};
@@ -52,16 +53,16 @@ impl Staging {
             existing => {
                 let existing = existing?;
                 replaced = claim(&existing, &parent, options)?;
-                own = Access::same_as(&existing.metadata()?);
+                own = existing.access()?;
                 if let Some(first_file) = existing.find(names::sub_filter(0), false)? {
-                    files = Access::same_as(&first_file.metadata()?);
+                    files = first_file.access()?;
                 }
             }
         }
 
         remove_abandoned(&parent)?;
         loop {
-            let temporary = parent.make_temporary_child(own)?;
+            let temporary = parent.make_temporary_child(&own)?;
             // Until it is locked, another process may take it for abandoned.
             let locked = lock_child(&parent, &temporary)
                 .inspect_err(|_| drop(parent.remove_child(&temporary)));
@@ -76,7 +77,7 @@ impl Staging {
                 temporary: Some(temporary),
                 replaced,
             };
-            staging.directory.set_access(own)?;
+            staging.directory.set_access(&own)?;
             return Ok(staging);
         }
     }
@@ -91,6 +92,10 @@ impl Staging {
             Some((old, _)) => old.is_child_of(&self.parent, &self.name)?,
             None => false,
         };
+        if swaps && let Some((old, _)) = &self.replaced {
+            // The lock does not keep other programs from adding files.
+            require_no_foreign_file(old)?;
+        }
         let shift = |from: &Path, to: &Path| match swaps {
             true => self.parent.exchange(from, to),
             // A directory can be renamed only over an empty one, so this destroys nothing.
@@ -100,6 +105,11 @@ impl Staging {
             Some(libc::ENOTEMPTY | libc::EEXIST | libc::ENOTDIR) => {
                 create::already_exists(self.directory.path())
             }
+            Some(libc::EXDEV) => Error::invalid(format!(
+                "{:?} is in a lower layer of overlayfs, such as a container's image, and cannot be \
+                 swapped; keep the store on a volume, or delete it and make it again",
+                self.directory.path()
+            )),
             _ => error,
         })?;
         // From here on the disk may have either store under the name, so both must stay whole.
@@ -146,6 +156,12 @@ fn claim(
     }
     let (directory, lock) = locate::lock(path, options.locking)?;
     locate::inspect(&directory)?;
+    require_no_foreign_file(&directory)?;
+    Ok(Some((directory, lock)))
+}
+
+fn require_no_foreign_file(directory: &Directory) -> Result<()> {
+    let path = directory.path();
     if let Some((_, name)) = directory
         .list()?
         .iter()
@@ -155,7 +171,7 @@ fn claim(
             format!("{path:?} holds {name:?}, which is not part of a store; move that away first");
         return Err(Error::new(ErrorKind::NotAStore, message));
     }
-    Ok(Some((directory, lock)))
+    Ok(())
 }
 
 /// `None` if it is gone, or someone else has it.
@@ -187,8 +203,6 @@ fn remove_abandoned(parent: &Directory) -> Result<()> {
 /// What cannot be removed now is left for the next staging in this parent.
 fn discard(parent: &Directory, name: &Path, child: &Directory) {
     // A store that was served read-only may not let even its owner remove files.
-    let _ = child
-        .metadata()
-        .and_then(|own| child.set_access(Access::same_as(&own)));
+    let _ = child.access().and_then(|own| child.set_access(&own));
     let _ = create::clear(child).and_then(|()| parent.remove_child(name));
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use super::findings::Findings;
 use super::locate::{self, Contents};
 use super::progress::Progress;
+use super::spare::Spare;
 use crate::disk::bookmark::{self, Bookmark, Slots};
 use crate::disk::directory::Directory;
 use crate::disk::file::StoreFile;
@@ -137,11 +138,10 @@ impl<'a> Survey<'a> {
                 continue;
             };
             if !expected && state(&previous).is_some() {
-                let spare = self.is_spare(&manifest.identity, index)?;
+                let spare = Spare::find(self.directory, &manifest.identity, index, self.kernel)?;
                 // Read last, since a live writer seals the tail before it uses the next file.
                 if state(&previous) != Some(State::Sealed) {
-                    if !spare {
-                        let problem = "the file before it is not sealed, so one of the two is from another time";
+                    if let Some(problem) = spare.problem() {
                         self.lose(&name, problem)?;
                     }
                     break;
@@ -150,17 +150,6 @@ impl<'a> Survey<'a> {
             previous = self.read_sub_filter(file, &manifest.identity, index, listing, progress)?;
         }
         Ok(previous)
-    }
-
-    /// Whether a file is only what an unfinished growth leaves.
-    fn is_spare(&self, identity: &Identity, index: usize) -> Result<bool> {
-        let Some(file) = self.directory.find(names::sub_filter(index), false)? else {
-            return Ok(true);
-        };
-        match FilterFile::open(file, identity, index, self.kernel, false) {
-            Err(error) if error.kind() == crate::ErrorKind::Damaged => Ok(false),
-            file => Ok(file?.is_unused()),
-        }
     }
 
     fn read_sub_filter(
@@ -178,6 +167,11 @@ impl<'a> Survey<'a> {
             listing,
         ) {
             (Ok(header), _) => header,
+            // Nothing shows that it is ours to overwrite.
+            (Err(problem), _) if self.directory.is_link(name)? => {
+                let problem = format!("{}, and it is a link to what may be another file", problem?);
+                return self.lose(name, problem).map(|()| None);
+            }
             (Err(problem), Some(listing)) => problem.map(|_| listing.header)?,
             (Err(problem), None) => {
                 return self

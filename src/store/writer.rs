@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::batch::answering;
 use super::chain::Chain;
-use super::durability::if_room;
+use super::durability::{if_room, sync_files};
 use super::insert::{Adding, Inserting};
 use super::locate::{self, Contents};
 use super::sub_filter::{Role, SubFilter};
 use super::{create, recovery};
 use crate::disk::bookmark::{Bookmark, BookmarkFile};
-use crate::disk::directory::{Access, Directory};
+use crate::disk::directory::Directory;
 use crate::disk::header::{State, Status};
 use crate::disk::lock::Lock;
 use crate::disk::manifest::Manifest;
@@ -106,14 +106,10 @@ impl Writer {
         lock: Arc<Lock>,
         manifest: Manifest,
     ) -> Result<Self> {
-        let first_file = directory
-            .require(&names::sub_filter(0), false)?
-            .metadata()?;
-        let mut chain = Chain::open(
-            directory.with_new_files(Access::same_as(&first_file)),
-            &manifest,
-        )?;
+        let mut chain = Chain::open(directory.like_first_sub_filter()?, &manifest)?;
         let directory = &chain.directory;
+        // A reader may have the next file mapped, so it must not go with the temporary ones.
+        directory.restore_name(&names::sub_filter(chain.len()))?;
         // First, because they may hold the space that the tail needs.
         let _ = directory.remove_all(|name| name == Name::Temporary);
         let mut tail = SubFilter::new(chain.open_file(chain.len() - 1, true)?, Role::Write)?;
@@ -130,7 +126,9 @@ impl Writer {
             // the next one write the manifest's name.
             if_room(manifest.put(directory))?;
         }
-        // A killed process's renames may be only in the cache.
+        // A store that another program has just copied may be only in the cache.
+        sync_files(directory)?;
+        // So may a killed process's renames.
         directory.sync()?;
         directory.sync_parent()?;
         if status.state == State::Open {
@@ -236,15 +234,27 @@ impl Writer {
         self.chain.stats(&manifest)
     }
 
-    /// Durably changes the size cap, or with `None` removes it. A store never shrinks.
+    /// Durably changes the size cap, or with `None` removes it. A store never shrinks. After an
+    /// error the cap is as it was, unless the message says otherwise.
     pub fn set_max_size(&self, bytes: Option<u64>) -> Result<()> {
         let mut upkeep = self.lock_upkeep()?;
         let before = std::mem::replace(&mut upkeep.manifest.max_size, bytes);
         if before == bytes {
             return Ok(());
         }
-        self.publish_manifest(&mut upkeep)
-            .inspect_err(|_| upkeep.manifest.max_size = before)
+        let Err(error) = self.publish_manifest(&mut upkeep) else {
+            return Ok(());
+        };
+        upkeep.manifest.max_size = before;
+        // If only the directory's sync failed, the new manifest is in place, and must give way.
+        let stored = Manifest::read(&self.chain.directory);
+        if matches!(stored, Ok(Some(Ok(stored))) if stored.max_size == before)
+            || self.publish_manifest(&mut upkeep).is_ok()
+        {
+            return Err(error);
+        }
+        let message = format!("{error}; the store may be left with either size cap");
+        Err(Error::new(error.kind(), message))
     }
 
     /// Syncs, marks the store as cleanly closed, and lets another writer in.

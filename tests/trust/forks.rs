@@ -126,3 +126,19 @@ fn a_killed_writer_leaves_no_lock_while_its_child_lives() {
     stage.store(GROWN, SeqCst);
     wait_until(|| stage.load(SeqCst) == FOUND);
 }
+
+#[test]
+fn what_a_daemon_prints_does_not_reach_the_store() {
+    process::alone(|place| {
+        let store = place.join("store");
+        process::without_standard_streams(|print| {
+            let writer = store_with(&store, &options(0.01, 100), 0..10);
+            for end in [100, 1000] {
+                insert_all(&writer, 0..end);
+                print(&[b'.'; 20_000]);
+            }
+            writer.close().unwrap();
+        });
+        assert_whole(&store, 0..1000);
+    });
+}

@@ -6,12 +6,16 @@
 
 mod bookmarks;
 mod building;
+mod copies;
 mod damage;
 mod forks;
 mod full_disk;
 mod kills;
+mod leftovers;
 mod limits;
+mod links;
 mod locking;
+mod overlay;
 mod permissions;
 mod repaired_rate;
 mod replacing;

@@ -9,10 +9,10 @@ use everbloom::{
     Builder, ErrorKind, Options, Reader, RepairOptions, ShipOptions, Writer, repair, snapshot,
     verify,
 };
-use rustix::fs::Mode;
+use rustix::fs::{Mode, XattrFlags};
 
 use crate::support::disk::Disk;
-use crate::support::process::{Fork, NOBODY, SharedNumber, alone, unprivileged};
+use crate::support::process::{Child, Fork, NOBODY, SharedNumber, alone, play, unprivileged};
 use crate::support::*;
 
 fn set_umask(mask: u32) {
@@ -181,4 +181,82 @@ fn the_umask_decides_first_and_then_the_store_does() {
             assert_access(&store, 0o750, owner);
         }
     });
+}
+
+const ACL: &str = "system.posix_acl_access";
+
+/// A list that lets `reader` read and the owning group do `group`, under a mask of read and write.
+fn acl(reader: u32, group: u16) -> Vec<u8> {
+    let entries = [(1, 6), (2, 4), (4, group), (0x10, 6), (0x20, 0)];
+    let mut bytes = 2_u32.to_le_bytes().to_vec();
+    for (tag, rights) in entries {
+        bytes.extend([tag, rights].map(u16::to_le_bytes).concat());
+        bytes.extend(if tag == 2 { reader } else { u32::MAX }.to_le_bytes());
+    }
+    bytes
+}
+
+fn set_acl(path: &Path, name: &str, acl: &[u8]) {
+    rustix::fs::setxattr(path, name, acl, XattrFlags::empty()).unwrap();
+}
+
+fn acl_of(path: &Path) -> Option<Vec<u8>> {
+    let mut bytes = [0; 100];
+    let length = rustix::fs::getxattr(path, ACL, &mut bytes).ok()?;
+    Some(bytes[..length].to_vec())
+}
+
+#[test]
+fn later_files_have_the_first_ones_access_control_list_and_no_other() {
+    let (_scratch, store) = scratch();
+    drop(store_with(&store, &options(0.01, 100), 0..10));
+    set_acl(&store, "system.posix_acl_default", &acl(NOBODY - 1, 6));
+    insert_all(&open_writer(&store), 0..200);
+    assert_eq!(acl_of(&store.join("0001.filter")), None);
+
+    set_acl(&store.join("0000.filter"), ACL, &acl(NOBODY, 0));
+    insert_all(&open_writer(&store), 0..500);
+    for name in ["MANIFEST", "0002.filter"] {
+        assert_eq!(acl_of(&store.join(name)), Some(acl(NOBODY, 0)), "{name}");
+    }
+}
+
+#[test]
+fn a_replacement_keeps_the_directorys_sticky_bit_and_list() {
+    let (place, store) = scratch();
+    let copy = place.path().join("copy");
+    drop(store_with(&store, &options(0.01, 100), 0..10));
+    fs::create_dir(&copy).unwrap();
+    set_acl(&copy, ACL, &acl(NOBODY, 0));
+    files::set_mode(&copy, 0o1750);
+    let before = acl_of(&copy).unwrap();
+    for _ in 0..2 {
+        snapshot(&store, &copy, &ShipOptions::new().replace(true), |_, _| ()).unwrap();
+        assert_eq!(fs::metadata(&copy).unwrap().mode() & 0o7777, 0o1750);
+        assert_eq!(acl_of(&copy).unwrap(), before);
+    }
+}
+
+#[test]
+fn a_group_that_cannot_be_set_does_not_pass_its_rights_to_another() {
+    play("writer", |store| open_writer(store).close().unwrap());
+    let (_scratch, store) = scratch();
+    let (first, manifest) = (store.join("0000.filter"), store.join("MANIFEST"));
+    // In this namespace, the user has a name and no group has.
+    let write = || Child::start(&["unshare", "--map-user=1"], "writer", &store).finish();
+    let mode = || fs::metadata(&manifest).unwrap().mode() & 0o777;
+    drop(store_with(&store, &options(0.01, 100), 0..10));
+    files::set_mode(&first, 0o664);
+    write();
+    assert_eq!(mode(), 0o644);
+
+    let user = rustix::process::geteuid().as_raw();
+    set_acl(&first, ACL, &acl(user, 6));
+    write();
+    assert_eq!(acl_of(&manifest), Some(acl(user, 0)));
+
+    // Nor does a list that cannot be set pass its mask to the group.
+    set_acl(&first, ACL, &acl(user + 1, 0));
+    write();
+    assert_eq!((mode(), acl_of(&manifest)), (0o600, None));
 }

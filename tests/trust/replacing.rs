@@ -151,3 +151,15 @@ fn a_waiting_writer_gets_the_new_store() {
     assert!(link.is_symlink());
     assert_whole(&link, KEYS..KEYS + 1);
 }
+
+#[test]
+fn a_file_that_came_during_the_build_stops_the_swap() {
+    let (place, store) = scratch();
+    publish(&store, 0).unwrap();
+    let mut builder = begin(&store).unwrap();
+    builder.add(key(KEYS)).unwrap();
+    fs::write(store.join("notes"), "mine").unwrap();
+    assert_fails(builder.finish(|_, _| ()), ErrorKind::NotAStore, "notes");
+    assert_eq!(fs::read(store.join("notes")).unwrap(), b"mine");
+    assert_eq!(files::names(place.path()), ["store"]);
+}

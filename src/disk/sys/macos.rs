@@ -25,6 +25,21 @@ pub fn back_holes(_: &File, _: &MmapRaw) -> io::Result<()> {
 
 pub fn drop_cache(_: &File) {}
 
+pub fn split_folio(_: &MmapRaw, _: usize) {}
+
+/// The lists of macOS are not POSIX's, and leave the mode's bits their meaning.
+pub fn acl(_: &File) -> io::Result<Vec<u8>> {
+    Ok(Vec::new())
+}
+
+pub fn set_acl(_: &File, _: &[u8]) -> io::Result<bool> {
+    Ok(false)
+}
+
+pub fn is_on_overlay(_: &File) -> io::Result<bool> {
+    Ok(false)
+}
+
 pub fn is_on_network(directory: &File) -> io::Result<bool> {
     Ok(fs::fstatfs(directory)?.f_flags & libc::MNT_LOCAL as u32 == 0)
 }

@@ -4,21 +4,21 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{File, Metadata};
 use std::io;
 use std::ops::Range;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
-use rustix::fs::{self, AtFlags, FlockOperation, Mode, OFlags, RenameFlags};
-use rustix::io::{Errno, retry_on_intr};
+use rustix::fs::{self, AtFlags, FileType, FlockOperation, Mode, OFlags, RenameFlags};
+use rustix::io::{Errno, fcntl_dupfd_cloexec, retry_on_intr};
 use rustix::process::{Resource, getrlimit};
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
-pub use platform::drop_cache;
+pub use platform::{drop_cache, split_folio};
 pub use rustix::fs::CWD;
 
 /// In test builds, shows a call to the crash simulator, which may fail it. Given a second argument,
@@ -62,7 +62,12 @@ pub fn open(directory: BorrowedFd, name: &Path, how: Open) -> io::Result<File> {
     // Without NONBLOCK, a FIFO in a file's place would hang the call.
     let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
     let mode = Mode::from_raw_mode(mode as _);
-    Ok(retry_on_intr(|| fs::openat(directory, name, flags, mode))?.into())
+    let mut descriptor = retry_on_intr(|| fs::openat(directory, name, flags, mode))?;
+    // In a program that has closed a standard stream, whatever it prints would land in the file.
+    if descriptor.as_raw_fd() <= libc::STDERR_FILENO {
+        descriptor = fcntl_dupfd_cloexec(&descriptor, libc::STDERR_FILENO + 1)?;
+    }
+    Ok(descriptor.into())
 }
 
 pub fn make_directory(parent: BorrowedFd, name: &Path, mode: u32) -> io::Result<()> {
@@ -133,12 +138,38 @@ pub fn names(directory: BorrowedFd, name: &Path, file: &File) -> io::Result<bool
     }
 }
 
-pub fn set_access(file: &File, mode: u32, user: u32, group: u32) -> io::Result<()> {
+/// Whether `name` is a symbolic link, or one of several hard links to a file.
+pub fn is_link(directory: BorrowedFd, name: &Path) -> io::Result<bool> {
+    intercept!(Examine);
+    let named = fs::statat(directory, name, AtFlags::SYMLINK_NOFOLLOW)?;
+    Ok(match FileType::from_raw_mode(named.st_mode) {
+        FileType::RegularFile => named.st_nlink > 1,
+        other => other == FileType::Symlink,
+    })
+}
+
+/// Says whether the file now has the group. Only root can give a file away, and only a member can
+/// give it to a group.
+pub fn set_owner(file: &File, user: u32, group: u32) -> bool {
+    use std::os::unix::fs::fchown;
+    fchown(file, Some(user), Some(group)).is_ok() || fchown(file, None, Some(group)).is_ok()
+}
+
+pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     intercept!(SetAccess);
-    // Only root can give a file away, and only a member can give it to a group.
-    let _ = std::os::unix::fs::fchown(file, Some(user), Some(group))
-        .or_else(|_| std::os::unix::fs::fchown(file, None, Some(group)));
     file.set_permissions(std::fs::Permissions::from_mode(mode))
+}
+
+/// The POSIX access control list as Linux encodes it, or no bytes.
+pub fn acl(file: &File) -> io::Result<Vec<u8>> {
+    intercept!(Examine);
+    platform::acl(file)
+}
+
+/// No bytes remove the list that the file inherited. Says whether it has one afterwards.
+pub fn set_acl(file: &File, acl: &[u8]) -> io::Result<bool> {
+    intercept!(SetAccess);
+    platform::set_acl(file, acl)
 }
 
 pub fn read(file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
@@ -273,4 +304,9 @@ pub fn at_fork(
 pub fn is_on_network(directory: &File) -> io::Result<bool> {
     intercept!(Examine);
     platform::is_on_network(directory)
+}
+
+pub fn is_on_overlay(file: &File) -> io::Result<bool> {
+    intercept!(Examine);
+    platform::is_on_overlay(file)
 }

@@ -71,6 +71,22 @@ impl Disk {
         rustix::fs::syncfs(ballast).unwrap();
     }
 
+    /// Mounts an overlay over the directory `lower`, and returns where.
+    pub fn overlay(&self, lower: &Path) -> PathBuf {
+        let [upper, work, merged] = ["upper", "work", "merged"].map(|name| self.path(name));
+        for directory in [&upper, &work, &merged] {
+            fs::create_dir(directory).unwrap();
+        }
+        let [lower, upper, work] = [lower, &upper, &work].map(Path::display);
+        let options = format!("userxattr,lowerdir={lower},upperdir={upper},workdir={work}");
+        run(
+            "mount",
+            &["-t", "overlay", "-o", &options, "none"],
+            &[&merged],
+        );
+        merged
+    }
+
     /// Mounts the disk a second time, read-only, and returns where.
     pub fn read_only_view(&self) -> PathBuf {
         let view = self.root.with_file_name("view");

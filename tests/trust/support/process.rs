@@ -145,6 +145,25 @@ pub fn unprivileged(act: impl FnOnce()) {
     .finish();
 }
 
+/// Runs `act` in a fork that has closed its standard streams, as a daemon may. It is given a
+/// function that prints to all three anyway.
+#[track_caller]
+pub fn without_standard_streams(act: impl FnOnce(fn(&[u8]))) {
+    Fork::run(|| {
+        for stream in 0..3 {
+            // SAFETY: nothing in this process owns these descriptors.
+            unsafe { libc::close(stream) };
+        }
+        act(|bytes| {
+            for stream in 0..3 {
+                // SAFETY: the pointer and length are those of a live slice.
+                unsafe { libc::write(stream, bytes.as_ptr().cast(), bytes.len()) };
+            }
+        });
+    })
+    .finish();
+}
+
 /// A number that processes share through a file. It starts at zero.
 pub struct SharedNumber(MmapRaw);
 

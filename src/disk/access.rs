@@ -1,0 +1,95 @@
+//! Who may use a new file or directory.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+
+use super::sys;
+
+#[derive(Clone, Debug)]
+pub struct Access {
+    mode: u32,
+    /// With a model, the mode is exact. Without, the umask applies.
+    model: Option<Model>,
+}
+
+#[derive(Clone, Debug)]
+struct Model {
+    user: u32,
+    group: u32,
+    /// If there is one, the mode's group bits are its mask, and not the group's rights.
+    acl: Vec<u8>,
+}
+
+impl Access {
+    /// Whatever the umask allows.
+    pub const DEFAULT: Self = Self {
+        mode: 0o777,
+        model: None,
+    };
+
+    /// No wider than `model` or the umask, as `cp` would make it, and always open to its owner.
+    pub fn within(model: &Metadata) -> Self {
+        Self {
+            mode: model.mode() & 0o3777 | 0o700,
+            model: None,
+        }
+    }
+
+    /// The same as `model`, and always open to its owner.
+    pub(super) fn same_as(model: &File) -> io::Result<Self> {
+        let metadata = sys::metadata(model)?;
+        Ok(Self {
+            model: Some(Model {
+                user: metadata.uid(),
+                group: metadata.gid(),
+                acl: sys::acl(model)?,
+            }),
+            ..Self::within(&metadata)
+        })
+    }
+
+    pub(super) fn for_file(&self) -> Self {
+        Self {
+            mode: self.mode & 0o666,
+            ..self.clone()
+        }
+    }
+
+    /// The mode to create with. Whoever opened the file before it had its group would keep it open.
+    pub(super) fn first_mode(&self) -> u32 {
+        match self.model {
+            Some(_) => self.mode & 0o700,
+            None => self.mode,
+        }
+    }
+
+    /// Where the model's group cannot be set, the file's own gets no more than everyone does.
+    pub(super) fn apply(&self, file: &File) -> io::Result<()> {
+        let Some(model) = &self.model else {
+            return Ok(());
+        };
+        let has_group = sys::set_owner(file, model.user, model.group);
+        let others = self.mode & 0o007;
+        let mut acl = model.acl.clone();
+        if !has_group {
+            limit_owning_group(&mut acl, others as u8);
+        }
+        let has_acl = sys::set_acl(file, &acl)?;
+        let mode = match has_acl || has_group && acl.is_empty() {
+            true => self.mode,
+            false => self.mode & (!0o070 | others << 3),
+        };
+        sys::set_mode(file, mode)
+    }
+}
+
+/// A list is a `u32` version, then entries of a `u16` tag, `u16` rights and a `u32` id.
+fn limit_owning_group(acl: &mut [u8], limit: u8) {
+    const OWNING_GROUP: u8 = 0x04;
+    for entry in acl.rchunks_exact_mut(8) {
+        if let [OWNING_GROUP, 0, rights, ..] = entry {
+            *rights &= limit;
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Noticing that overlayfs has left a map behind.
+//!
+//! The first writer of a file in a lower layer gets a copy of it. Descriptors follow the copy, but
+//! maps stay on the original, which never gets another key.
+
+use crate::disk::directory::Directory;
+use crate::disk::file::StoreFile;
+use crate::disk::filter_file::FilterFile;
+use crate::disk::header::{STATE_OFFSET, Status};
+use crate::{Error, ErrorKind, Result};
+
+/// A tail that may have been mapped from a lower layer.
+pub struct Watch {
+    pub index: usize,
+    file: StoreFile,
+    /// What the map first had. A writer changes it before it adds a key.
+    state_word: u64,
+}
+
+impl Watch {
+    /// `None` on any other file system.
+    pub fn start(directory: &Directory, tail: &FilterFile, status: Status) -> Result<Option<Self>> {
+        let file = directory.require(&tail.header.name(), false)?;
+        Ok(file.is_on_overlay()?.then(|| Self {
+            index: tail.header.index,
+            file,
+            state_word: tail.header.state_word(status),
+        }))
+    }
+
+    /// Whether no writer has come yet. Once the map has shown one, it is known to be of the file
+    /// that writers use. If only the descriptor shows one, the error is `Replaced`.
+    pub fn is_quiet(&self, mapped: &FilterFile) -> Result<bool> {
+        let map_has_changed = || mapped.state_word() != self.state_word;
+        if map_has_changed() {
+            return Ok(false);
+        }
+        let mut word = [0; 8];
+        self.file.read(STATE_OFFSET as u64, &mut word)?;
+        if u64::from_le_bytes(word) == self.state_word {
+            return Ok(true);
+        }
+        // The writer may have come between the two readings.
+        if map_has_changed() {
+            return Ok(false);
+        }
+        let path = self.file.path();
+        let message =
+            format!("overlayfs replaced {path:?} with a copy for a writer; open the store again");
+        Err(Error::new(ErrorKind::Replaced, message))
+    }
+}
