@@ -38,7 +38,7 @@ pub use disk::bookmark::MAX_BOOKMARK_BYTES;
 pub use disk::record::StoreId;
 pub use error::{BatchError, Error, ErrorKind, Result};
 pub use filter::kernel::kernel;
-pub use filter::keys::Keys;
+pub use filter::keys::{Keys, Prehashed};
 pub use filter::schedule::Parameters;
 pub use store::builder::Builder;
 pub use store::damage::Damage;

@@ -4,7 +4,7 @@ use super::hash::Hash;
 
 /// A batch of keys. Implement it to pass keys from your own layout without copying them.
 ///
-/// Both methods may be called more than once, and must give the same result each time.
+/// Its methods may be called more than once, and must give the same result each time.
 pub trait Keys {
     /// The number of keys.
     fn len(&self) -> usize;
@@ -15,6 +15,29 @@ pub trait Keys {
     /// Whether there are no keys.
     fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// The key at `index`, if it has been hashed already. That lets another thread do the hashing,
+    /// or one hashing serve a preview and the insert after it.
+    #[inline]
+    fn prehashed(&self, _index: usize) -> Option<&Prehashed> {
+        None
+    }
+}
+
+/// A key's hash, for [`Keys::prehashed`]. A store with another seed ignores it, and hashes the key.
+#[derive(Clone, Copy, Debug)]
+pub struct Prehashed {
+    hash: Hash,
+    seed: u64,
+}
+
+impl Prehashed {
+    /// Hashes `key` for stores with this [`seed`](crate::Parameters::seed).
+    #[inline]
+    pub fn new(key: &[u8], seed: u64) -> Self {
+        let hash = Hash::of(key, seed);
+        Self { hash, seed }
     }
 }
 
@@ -58,7 +81,10 @@ impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
     fn fill(&self, first: usize, hashes: &mut [Hash]) {
         let Self { keys, seed } = *self;
         for (hash, index) in hashes.iter_mut().zip(first..) {
-            *hash = Hash::of(keys.key(index), seed);
+            *hash = match keys.prehashed(index) {
+                Some(prehashed) if prehashed.seed == seed => prehashed.hash,
+                _ => Hash::of(keys.key(index), seed),
+            };
         }
     }
 }

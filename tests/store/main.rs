@@ -4,6 +4,7 @@ mod batches;
 mod limits;
 mod model;
 mod opening;
+mod prehashing;
 mod rate;
 mod schedule;
 

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use everbloom::Keys;
+use everbloom::{Keys, Prehashed};
 
 /// Where a line and its key are. A buffer holds a few lines of 16 MiB at most, so 32 bits do.
 #[derive(Clone, Copy)]
@@ -45,18 +45,30 @@ pub struct Batch {
     /// It keeps its length when reused, so that reading into it needs no zeroing.
     pub(super) buffer: Vec<u8>,
     pub(super) lines: Vec<Line>,
+    /// One for each line, or none.
+    hashes: Vec<Prehashed>,
 }
 
 impl Batch {
     /// The lines whose answer is `wanted`.
     pub fn select(&self, answers: &[bool], wanted: bool) -> Selection<'_> {
-        let mut lines = Vec::with_capacity(self.lines.len());
-        let pairs = self.lines.iter().zip(answers);
-        lines.extend(pairs.filter_map(|(&line, &answer)| (answer == wanted).then_some(line)));
-        Selection {
-            buffer: &self.buffer,
-            lines,
+        let mut indexes = vec![0; answers.len()];
+        let mut count = 0;
+        for (&answer, index) in answers.iter().zip(0..) {
+            indexes[count] = index;
+            count += usize::from(answer == wanted);
         }
+        indexes.truncate(count);
+        Selection {
+            batch: self,
+            indexes,
+        }
+    }
+
+    pub(super) fn hash(&mut self, seed: u64) {
+        let keys = self.lines.iter().map(|line| line.key(&self.buffer));
+        self.hashes
+            .extend(keys.map(|key| Prehashed::new(key, seed)));
     }
 
     pub(super) fn byte_count(&self) -> usize {
@@ -65,6 +77,7 @@ impl Batch {
 
     pub(super) fn clear(&mut self) {
         self.lines.clear();
+        self.hashes.clear();
     }
 
     /// The buffer from `start` on, grown if need be to hold `length` bytes there.
@@ -81,28 +94,34 @@ impl Batch {
         self.space(offset, bytes.len()).copy_from_slice(bytes);
         let lines = other.lines.iter().map(|line| line.shifted(offset as u32));
         self.lines.extend(lines);
+        self.hashes.extend_from_slice(&other.hashes);
     }
 }
 
 /// Some of a batch's lines, in order.
 pub struct Selection<'a> {
-    buffer: &'a [u8],
-    lines: Vec<Line>,
+    batch: &'a Batch,
+    indexes: Vec<u32>,
 }
 
 impl Selection<'_> {
     /// Keeps the first `count` lines, and returns the rest.
     pub fn split_off(&mut self, count: usize) -> Self {
         Self {
-            buffer: self.buffer,
-            lines: self.lines.split_off(count),
+            batch: self.batch,
+            indexes: self.indexes.split_off(count),
         }
     }
 
     /// The lines with their terminators, neighbours joined.
     pub fn runs(&self) -> impl Iterator<Item = &[u8]> {
-        let runs = self.lines.chunk_by(|line, next| line.end == next.start);
-        runs.map(|run| &self.buffer[run[0].start as usize..run[run.len() - 1].end as usize])
+        let line = |&index: &u32| self.batch.lines[index as usize];
+        let runs = self
+            .indexes
+            .chunk_by(move |one, next| line(one).end == line(next).start);
+        runs.map(move |run| {
+            &self.batch.buffer[line(&run[0]).start as usize..line(&run[run.len() - 1]).end as usize]
+        })
     }
 }
 
@@ -115,15 +134,25 @@ impl Keys for Batch {
     fn key(&self, index: usize) -> &[u8] {
         self.lines[index].key(&self.buffer)
     }
+
+    #[inline]
+    fn prehashed(&self, index: usize) -> Option<&Prehashed> {
+        self.hashes.get(index)
+    }
 }
 
 impl Keys for Selection<'_> {
     fn len(&self) -> usize {
-        self.lines.len()
+        self.indexes.len()
     }
 
     #[inline]
     fn key(&self, index: usize) -> &[u8] {
-        self.lines[index].key(self.buffer)
+        self.batch.key(self.indexes[index] as usize)
+    }
+
+    #[inline]
+    fn prehashed(&self, index: usize) -> Option<&Prehashed> {
+        self.batch.prehashed(self.indexes[index] as usize)
     }
 }

@@ -79,6 +79,7 @@ impl Arguments {
                 terminator: if self.zero_terminated { 0 } else { b'\n' },
                 field: self.field,
                 delimiter: self.delimiter.unwrap_or(b'\t'),
+                seed: None,
             },
             echo,
         })
@@ -93,6 +94,12 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// Has the reading thread hash the keys too, for a store with this seed.
+    pub fn hashed_with(mut self, seed: u64) -> Self {
+        self.format.seed = Some(seed);
+        self
+    }
+
     /// Starts reading.
     pub fn read(self) -> Input {
         let total = self.sources.iter().map(Source::length).sum();

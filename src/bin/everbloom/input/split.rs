@@ -22,6 +22,8 @@ pub struct Format {
     pub terminator: u8,
     pub field: Option<NonZeroUsize>,
     pub delimiter: u8,
+    /// If given, the keys are hashed as they are split.
+    pub seed: Option<u64>,
 }
 
 impl Format {
@@ -127,6 +129,9 @@ impl<'a> Splitter<'a> {
             let tail = rest.as_ref().map_or(0..0, Range::clone);
             unfinished = tail.len();
             if !batch.lines.is_empty() {
+                if let Some(seed) = self.format.seed {
+                    batch.hash(seed);
+                }
                 let mut next = self.spare();
                 next.space(0, unfinished)
                     .copy_from_slice(&batch.buffer[tail]);
@@ -150,7 +155,7 @@ impl<'a> Splitter<'a> {
         fresh: Range<usize>,
         number: &mut u64,
     ) -> Result<Range<usize>> {
-        let Batch { buffer, lines } = batch;
+        let Batch { buffer, lines, .. } = batch;
         let mut start = 0;
         for at in memchr_iter(self.format.terminator, &buffer[fresh.clone()]) {
             let end = fresh.start + at + 1;

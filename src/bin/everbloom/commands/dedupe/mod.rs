@@ -88,6 +88,7 @@ trait Memory {
 struct Outlook {
     /// How many lines may be printed before they are recorded.
     room: u64,
+    seed: u64,
     error_rate: f64,
     /// How many more lines may be recorded before `error_rate` is too old to use. Statistics take
     /// time in step with the store's size, so they are not fetched for every batch.
@@ -98,6 +99,7 @@ impl Outlook {
     fn new(stats: &Stats, room: u64) -> Self {
         Self {
             room,
+            seed: stats.parameters.seed,
             error_rate: stats.current_error_rate,
             good_for: room.min(
                 stats
@@ -145,9 +147,9 @@ fn filter(sources: Sources, memory: &impl Memory, store: &Path) -> Result<Tally>
         true => ROUND_FOR_FILES,
         false => Round::PROMPT,
     };
-    let mut input = sources.read();
-    let mut tally = Tally::default();
     let mut outlook = memory.outlook()?;
+    let mut input = sources.hashed_with(outlook.seed).read();
+    let mut tally = Tally::default();
     while let Some(batch) = input.next(&round)? {
         let mut new = batch.select(&memory.preview(batch)?, true);
         tally.printed += new.len() as u64;
