@@ -16,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"everbloom.invalid/everbloom"
 )
 
 const asCrawler = "RUN_AS_CRAWLER"
@@ -175,6 +177,18 @@ func TestHandoverLosesAndRepeatsNothing(t *testing.T) {
 	if results := c.expectEveryPage(); results != c.pages || c.requests.Load() != int64(c.pages) {
 		t.Errorf("%d pages took %d requests and gave %d results", c.pages, c.requests.Load(), results)
 	}
+}
+
+func TestAStoreThatWasSizedBeforehandKeepsItsRate(t *testing.T) {
+	c := newCrawl(t, 20)
+	check(t, os.MkdirAll(c.state, 0o777))
+	options := &everbloom.Options{ErrorRate: 0.01, Capacity: 8}
+	seen, err := everbloom.Create(t.Context(), filepath.Join(c.state, "seen.bloom"), options)
+	check(t, err)
+	check(t, seen.Close())
+	close(c.turnstile)
+	c.finish(c.start())
+	c.expectEveryPage()
 }
 
 func TestATornLineIsDropped(t *testing.T) {

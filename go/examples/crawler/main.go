@@ -34,6 +34,7 @@ var (
 	state     = flag.String("state", "crawl", "the `directory` that holds the crawl")
 	workers   = flag.Int("workers", 64, "how many pages to fetch at once")
 	roundSize = flag.Int("round", 1024, "how many pages to fetch between syncs")
+	errorRate = flag.Float64("error-rate", 0, "the share of URLs that a new store may take for old ones (default 1e-9)")
 	capacity  = flag.Uint64("capacity", 0, "how many URLs a new store holds before it first grows (default 1000000)")
 )
 
@@ -107,10 +108,14 @@ func run(ctx context.Context, site *url.URL) (err error) {
 }
 
 func openStore(ctx context.Context) (*everbloom.Writer, error) {
-	// A false positive is a page that is never fetched, so the rate is set to make none likely.
-	options := &everbloom.Options{ErrorRate: 1e-9, Capacity: *capacity}
+	options := &everbloom.Options{ErrorRate: *errorRate, Capacity: *capacity}
 	path := filepath.Join(*state, "seen.bloom")
 	seen, err := everbloom.OpenOrCreate(ctx, path, options)
+	if errors.Is(err, everbloom.ErrNotFound) {
+		// A false positive is a page that is never fetched, so a new store makes none likely.
+		options.ErrorRate = 1e-9
+		seen, err = everbloom.OpenOrCreate(ctx, path, options)
+	}
 	if errors.Is(err, everbloom.ErrLocked) {
 		log.Print("waiting for the other crawler to stop")
 		options.Wait = everbloom.Forever
