@@ -56,8 +56,9 @@ fn a_sync_writes_little_even_in_a_copy_that_is_cached_in_large_folios() {
     let (place, store) = scratch();
     let copy = place.path().join("copy");
     let writer = store_with(&store, &options(0.01, 10_000_000), 0..0);
-    // The key's page, its entry's, and the count's. A file system may add a little of its own.
-    let limit = 5;
+    // A store of three pages shows what the file system adds of its own.
+    let tiny = store_with(&place.path().join("tiny"), &options(0.01, 100), 0..0);
+    let limit = pages_written_for_a_key(&tiny) * 5 / 4 + 2;
     let pages = pages_written_for_a_key(&writer);
     assert!(pages <= limit, "{pages}");
     drop(writer);
