@@ -42,7 +42,7 @@ var (
 	ErrPoisoned error = status(C.EVERBLOOM_POISONED)
 	// ErrForked means that the writer was inherited through fork, and works only in the parent.
 	ErrForked error = status(C.EVERBLOOM_FORKED)
-	// ErrNetworkFileSystem means that the store is on NFS or SMB, and SingleHost was not set.
+	// ErrNetworkFileSystem means that the store is on NFS, SMB or FUSE, and SingleHost was not set.
 	ErrNetworkFileSystem error = status(C.EVERBLOOM_NETWORK_FILE_SYSTEM)
 	// ErrRateNotAccepted means that a repair would pass the promised error rate, and AcceptRate was
 	// not set.

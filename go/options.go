@@ -46,7 +46,7 @@ type Options struct {
 	// Wait is how long to wait for another writer to leave, before [ErrLocked]. The call's context
 	// can end the wait sooner.
 	Wait time.Duration
-	// SingleHost states that only this machine uses the store, so it may be on NFS or SMB.
+	// SingleHost states that only this machine uses the store, so it may be on NFS, SMB or FUSE.
 	SingleHost bool
 }
 

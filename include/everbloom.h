@@ -202,7 +202,7 @@ typedef struct {
    */
   uint32_t wait_ms;
   /**
-   * Not 0: only this machine uses the store, so it may be on NFS or SMB.
+   * Not 0: only this machine uses the store, so it may be on NFS, SMB or FUSE.
    */
   uint32_t single_host;
   /**
@@ -436,7 +436,7 @@ typedef struct {
    */
   uint32_t wait_ms;
   /**
-   * Not 0: only this machine uses the store, so it may be on NFS or SMB.
+   * Not 0: only this machine uses the store, so it may be on NFS, SMB or FUSE.
    */
   uint32_t single_host;
   /**
@@ -498,7 +498,7 @@ typedef struct {
    */
   uint32_t wait_ms;
   /**
-   * Not 0: only this machine uses the destination, so it may be on NFS or SMB.
+   * Not 0: only this machine uses the destination, so it may be on NFS, SMB or FUSE.
    */
   uint32_t single_host;
   /**
@@ -589,7 +589,7 @@ typedef struct {
 #define EVERBLOOM_FORKED 15
 
 /**
- * The store is on NFS or SMB, and the `single_host` option was not set.
+ * The store is on NFS, SMB or FUSE, and the `single_host` option was not set.
  */
 #define EVERBLOOM_NETWORK_FILE_SYSTEM 16
 

@@ -39,7 +39,7 @@ pub struct everbloom_options {
     pub size: u32,
     /// How many milliseconds to wait for another writer to leave, before EVERBLOOM_LOCKED.
     pub wait_ms: u32,
-    /// Not 0: only this machine uses the store, so it may be on NFS or SMB.
+    /// Not 0: only this machine uses the store, so it may be on NFS, SMB or FUSE.
     pub single_host: u32,
     /// Not 0: keep to one sub-filter, which is smaller and faster. A new key past `capacity` then
     /// gives EVERBLOOM_FULL. It does not go with `growth` or `tightening`.
@@ -70,7 +70,7 @@ pub struct everbloom_ship_options {
     pub size: u32,
     /// How many milliseconds to wait for a writer of the destination to leave.
     pub wait_ms: u32,
-    /// Not 0: only this machine uses the destination, so it may be on NFS or SMB.
+    /// Not 0: only this machine uses the destination, so it may be on NFS, SMB or FUSE.
     pub single_host: u32,
     /// Not 0: atomically swap out a store that is at the destination. Its readers carry on, and can
     /// ask everbloom_reader_is_replaced(). Anything but a store is never replaced.
@@ -85,7 +85,7 @@ pub struct everbloom_repair_options {
     pub size: u32,
     /// How many milliseconds to wait for a writer to leave.
     pub wait_ms: u32,
-    /// Not 0: only this machine uses the store, so it may be on NFS or SMB.
+    /// Not 0: only this machine uses the store, so it may be on NFS, SMB or FUSE.
     pub single_host: u32,
     /// Not 0: report what would be done, and change nothing.
     pub dry_run: u32,

@@ -39,7 +39,7 @@ pub const EVERBLOOM_REPLACED: everbloom_status = 13;
 pub const EVERBLOOM_POISONED: everbloom_status = 14;
 /// This writer was inherited through fork(), and works only in the parent.
 pub const EVERBLOOM_FORKED: everbloom_status = 15;
-/// The store is on NFS or SMB, and the `single_host` option was not set.
+/// The store is on NFS, SMB or FUSE, and the `single_host` option was not set.
 pub const EVERBLOOM_NETWORK_FILE_SYSTEM: everbloom_status = 16;
 /// Repair would raise the error rate past the promised one, and `accept_rate` was not set.
 pub const EVERBLOOM_RATE_NOT_ACCEPTED: everbloom_status = 17;

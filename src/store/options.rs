@@ -21,7 +21,7 @@ macro_rules! locking_setters {
             self
         }
 
-        /// States that no other host uses the store, which allows it on NFS or SMB.
+        /// States that no other host uses the store, which allows it on NFS, SMB or FUSE.
         pub fn single_host(mut self, single_host: bool) -> Self {
             self.locking.single_host = single_host;
             self

@@ -75,7 +75,7 @@ pub struct Access {
     #[arg(long, value_name = "TIME", value_parser = numbers::duration, default_value = "0")]
     pub wait: Duration,
 
-    /// Write on NFS or SMB, on your word that no other host uses the store
+    /// Write on NFS, SMB or FUSE, on your word that no other host uses the store
     #[arg(long)]
     pub single_host: bool,
 }

@@ -46,7 +46,7 @@ fn hint(error: &anyhow::Error) -> Option<&'static str> {
         }
         ErrorKind::NotAStore => "check the path: STORE is a directory, and comes before any FILE",
         ErrorKind::Damaged => {
-            "`everbloom verify` lists the damage, and `everbloom repair` mends it"
+            "`everbloom verify` lists the damage, and `everbloom repair` mends what it can"
         }
         ErrorKind::Locked => "give --wait, such as --wait 30s, to wait for the other writer",
         ErrorKind::Full => "give a larger --max-size, or make a new store with a larger --capacity",
