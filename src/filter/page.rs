@@ -59,3 +59,18 @@ impl Page {
         rates / LINES_PER_PAGE as f64
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_line_rate_is_the_mean_over_lines_of_their_fill_to_the_eighth() {
+        let mut page = Page::filled_with(0);
+        page.0[0] = [u64::MAX; LANES];
+        page.0[1][..LANES / 2].fill(u64::MAX);
+        for kernel in Kernel::available() {
+            assert_eq!(page.line_rate(kernel), (1.0 + 1.0 / 256.0) / 64.0);
+        }
+    }
+}

@@ -72,10 +72,7 @@ impl Parameters {
             }
             target = unspent * (1.0 - self.tightening);
         }
-        let capacity = match chain {
-            [] => self.capacity,
-            _ => ceil(self.capacity as f64 * pow(self.growth, index)) as u64,
-        };
+        let capacity = ceil(self.capacity as f64 * pow(self.growth, index)) as u64;
 
         let density = Density::for_target(target);
         // Past this share, any promise is broken already, and more pages would not mend it.

@@ -115,7 +115,18 @@ impl Call for Addition<'_> {
 mod tests {
     use std::sync::atomic::Ordering::Relaxed;
 
-    use crate::{ErrorKind, Options, Reader, Writer};
+    use crate::{Error, ErrorKind, Options, Reader, Writer};
+
+    /// A sync can fail while an insert, already past its first check, waits for the lock.
+    #[test]
+    fn the_insert_lock_is_refused_after_a_failed_write() {
+        let store = tempfile::tempdir().unwrap();
+        let writer = Writer::create(&store, &Options::new().error_rate(0.1)).unwrap();
+        let failure = Error::new(ErrorKind::Io, "a flush failed");
+        writer.or_poison::<()>(Err(failure)).unwrap_err();
+        let refusal = writer.lock_inserts().unwrap_err();
+        assert_eq!(refusal.kind(), ErrorKind::Poisoned);
+    }
 
     /// The file is reserved but barely touched, and the count is set rather than reached.
     #[test]

@@ -247,3 +247,42 @@ impl SubFilter {
             .map(|(_, page)| page)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Options, Writer};
+
+    fn with_writer(test: impl FnOnce(&Writer)) {
+        let store = tempfile::tempdir().unwrap();
+        let options = Options::new().error_rate(0.01).capacity(10_000);
+        test(&Writer::create(&store, &options).unwrap());
+    }
+
+    /// Threads that race to a page each check it.
+    #[test]
+    fn a_page_that_is_checked_again_does_not_stand_in_for_another() {
+        with_writer(|writer| {
+            let tail = writer.chain.tail();
+            let pages = tail.checked.len();
+            assert!(pages > 1);
+            for page in 0..pages {
+                assert!(!tail.is_checked_throughout());
+                (0..=pages).for_each(|_| tail.check(page).unwrap());
+            }
+            assert!(tail.is_checked_throughout());
+        });
+    }
+
+    #[test]
+    fn a_sync_takes_the_marks_of_the_changed_pages() {
+        with_writer(|writer| {
+            let tail = writer.chain.tail();
+            let marks = || tail.changed.iter().filter(|mark| mark.load(Relaxed));
+            writer.insert("key").unwrap();
+            assert_eq!(marks().count(), 1);
+            writer.sync().unwrap();
+            assert_eq!(marks().count(), 0);
+        });
+    }
+}

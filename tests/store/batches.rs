@@ -1,8 +1,9 @@
 //! A batch is the same as single calls in order, false positives and failures included.
 
+use std::cell::Cell;
 use std::os::unix::fs::FileExt;
 
-use everbloom::{ErrorKind, Options, Reader, Writer};
+use everbloom::{ErrorKind, Keys, Options, Reader, Writer};
 use tempfile::tempdir;
 
 use crate::{numbered, options};
@@ -149,4 +150,45 @@ fn the_answers_must_be_as_many_as_the_keys() {
     );
     assert!(!writer.contains("a").unwrap());
     writer.insert_batch(&[""; 0], &mut []).unwrap();
+}
+
+/// Counts how often a key is asked for.
+struct Counted {
+    keys: Vec<[u8; 8]>,
+    reads: Cell<usize>,
+}
+
+impl Keys for Counted {
+    fn len(&self) -> usize {
+        self.keys.len()
+    }
+
+    fn key(&self, index: usize) -> &[u8] {
+        self.reads.update(|reads| reads + 1);
+        &self.keys[index]
+    }
+}
+
+/// What a sweep does not settle is read again and goes key by key, with the same answers. So only
+/// this shows that sweeps do their work.
+#[test]
+fn a_batch_that_meets_no_growth_reads_each_key_once() {
+    let store = tempdir().unwrap();
+    let writer = Writer::create(&store, &options(0.01, 10_000)).unwrap();
+    let batch = Counted {
+        keys: numbered(0..1000),
+        reads: Cell::new(0),
+    };
+    writer.insert_batch(&batch, &mut [false; 1000]).unwrap();
+    assert_eq!(batch.reads.take(), 1000);
+    writer.append_batch(&batch).unwrap();
+    assert_eq!(batch.reads.take(), 1000);
+    writer.contains_batch(&batch, &mut [false; 1000]).unwrap();
+    assert_eq!(batch.reads.take(), 1000);
+}
+
+#[test]
+fn a_batch_is_empty_only_without_keys() {
+    assert!(Keys::is_empty(&[""; 0]));
+    assert!(!Keys::is_empty(&[""]));
 }

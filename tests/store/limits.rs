@@ -1,9 +1,11 @@
 //! No growth, and the size cap.
 
-use everbloom::{ErrorKind, Options, Reader, Writer};
+use std::fs;
+
+use everbloom::{ErrorKind, Options, Reader, Writer, plan};
 use tempfile::tempdir;
 
-use crate::{bytes_on_disk, numbered, options};
+use crate::{bytes_on_disk, closed_store, edit, numbered, options};
 
 #[test]
 fn the_last_sub_filter_shrinks_to_the_cap_which_can_be_raised() {
@@ -55,7 +57,9 @@ fn a_store_that_cannot_be_made_leaves_nothing() {
             options(0.01, 10).max_size(Some(1000)),
             "at least 28832 bytes",
         ),
+        (options(0.01, 10).max_size(Some(28_831)), "not 28831"),
         (options(0.01, u64::MAX), "64 TiB"),
+        (options(0.01, u64::MAX).max_size(Some(u64::MAX)), "64 TiB"),
         (Options::new(), "needs an error rate"),
         (
             options(0.6, 10),
@@ -77,4 +81,57 @@ fn a_store_that_cannot_be_made_leaves_nothing() {
     }
     Writer::create(&store, &options(0.01, 10).max_size(Some(28_832))).unwrap();
     assert_eq!(bytes_on_disk(&store), 28_832);
+}
+
+#[test]
+fn a_cap_that_the_chain_just_fits_changes_no_sub_filter() {
+    let options = options(0.01, 10_000);
+    let free = plan(&options, 30_000).unwrap().stats;
+    let capped = |cap| plan(&options.clone().max_size(Some(cap)), 10_001).unwrap();
+    let second = |cap| capped(cap).stats.sub_filters[1];
+    assert_eq!(second(free.bytes).capacity, 20_000);
+    assert_eq!(second(free.bytes).bytes, free.sub_filters[1].bytes);
+    assert_eq!(
+        second(free.bytes - 1).bytes,
+        free.sub_filters[1].bytes - 4096
+    );
+}
+
+#[test]
+fn a_store_without_growth_says_why_it_is_full() {
+    let error = plan(&options(0.01, 10).no_growth(true), 11).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "the store is full at 10 keys, since it does not grow; use a larger capacity"
+    );
+}
+
+#[test]
+fn the_file_of_an_interrupted_growth_is_adopted_only_within_the_cap() {
+    const NEXT: &str = "0001.filter";
+    let store = closed_store(&options(0.01, 10_000), 10_000);
+    let path = |name| store.path().join(name);
+    let full = ["MANIFEST", "0000.filter"].map(|name| (name, fs::read(path(name)).unwrap()));
+    let writer = Writer::open(&store, &Options::new()).unwrap();
+    writer.append("one more").unwrap();
+    let (cap, open) = (writer.stats().unwrap().bytes, fs::read(path(NEXT)).unwrap());
+    writer.close().unwrap();
+    for (name, bytes) in full {
+        fs::write(path(name), bytes).unwrap();
+    }
+    edit(&store, NEXT, |bytes| {
+        *bytes = open;
+        // The key's count and bits.
+        bytes[256..264].fill(0);
+        bytes[2 * 4096..].fill(0);
+    });
+
+    let writer = Writer::open(&store, &Options::new().max_size(Some(cap - 1))).unwrap();
+    assert_eq!(
+        writer.append("one more").unwrap_err().kind(),
+        ErrorKind::Full
+    );
+    writer.set_max_size(Some(cap)).unwrap();
+    writer.append("one more").unwrap();
+    assert_eq!(writer.stats().unwrap().bytes, cap);
 }

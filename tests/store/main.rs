@@ -1,17 +1,22 @@
-//! The library's promises for a store whose disk behaves.
+//! The library's promises for a store that one process uses.
 
 mod batches;
+mod findings;
+mod kernel;
 mod limits;
 mod model;
 mod opening;
 mod prehashing;
+mod progress;
 mod rate;
+mod reading;
 mod schedule;
 
 use std::ops::Range;
 use std::path::Path;
 
-use everbloom::Options;
+use everbloom::{Options, Stats, Writer};
+use tempfile::TempDir;
 
 fn options(error_rate: f64, capacity: u64) -> Options {
     Options::new()
@@ -29,4 +34,24 @@ fn bytes_on_disk(store: &Path) -> u64 {
     files
         .map(|file| file.unwrap().metadata().unwrap().len())
         .sum()
+}
+
+fn closed_store(options: &Options, keys: u64) -> TempDir {
+    let store = tempfile::tempdir().unwrap();
+    let writer = Writer::create(&store, options).unwrap();
+    writer.append_batch(&numbered(0..keys)).unwrap();
+    writer.close().unwrap();
+    store
+}
+
+fn stats(store: impl AsRef<Path>) -> Stats {
+    everbloom::Reader::open(store).unwrap().stats().unwrap()
+}
+
+/// Changes a file in place.
+fn edit(store: &TempDir, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
+    let path = store.path().join(name);
+    let mut bytes = std::fs::read(&path).unwrap();
+    change(&mut bytes);
+    std::fs::write(path, bytes).unwrap();
 }

@@ -5,7 +5,7 @@ use std::fs;
 use everbloom::{ErrorKind, Options, Reader, Writer};
 use tempfile::tempdir;
 
-use crate::{numbered, options};
+use crate::{closed_store, edit, numbered, options, stats};
 
 #[test]
 fn a_contradicting_parameter_is_named_with_the_stored_one() {
@@ -128,4 +128,46 @@ fn handles_follow_a_renamed_directory() {
     assert_eq!(reader.stats().unwrap().keys, 100);
     assert_eq!(Reader::open(&after).unwrap().stats().unwrap().keys, 100);
     assert_eq!(fs::read_dir(&before).unwrap().count(), 0);
+}
+
+#[test]
+fn a_parameter_out_of_range_is_invalid_even_for_an_existing_store() {
+    let store = closed_store(&options(0.01, 10), 0);
+    let error = Writer::open(&store, &Options::new().growth(1.0)).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidArgument, "{error}");
+}
+
+#[test]
+fn an_empty_directory_outlasts_each_failure_to_open_it() {
+    let empty = tempdir().unwrap();
+    let error = Writer::open(&empty, &options(0.01, 10)).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::NotFound);
+    let error = Writer::create(&empty, &options(0.01, 10).max_size(Some(1))).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::InvalidArgument);
+    assert_eq!(fs::read_dir(&empty).unwrap().count(), 0);
+}
+
+#[test]
+fn a_missing_store_is_named() {
+    let scratch = tempdir().unwrap();
+    let store = scratch.path().join("store");
+    let error = Reader::open(&store).unwrap_err();
+    assert_eq!(error.to_string(), format!("there is no store at {store:?}"));
+}
+
+#[test]
+fn an_overwritten_manifest_beside_a_used_sub_filter_is_damage() {
+    let store = closed_store(&options(0.01, 10), 5);
+    edit(&store, "MANIFEST", |bytes| bytes.fill(b'x'));
+    fs::remove_file(store.path().join("BOOKMARK")).unwrap();
+    assert_eq!(Reader::open(&store).unwrap_err().kind(), ErrorKind::Damaged);
+}
+
+#[test]
+fn dropping_a_writer_closes_the_store() {
+    let store = tempdir().unwrap();
+    let writer = Writer::create(&store, &options(0.01, 10)).unwrap();
+    assert!(!stats(&store).closed);
+    drop(writer);
+    assert!(stats(&store).closed);
 }

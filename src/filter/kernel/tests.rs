@@ -111,6 +111,11 @@ fn the_processors_own_kernel_is_available() {
     let names: Vec<_> = Kernel::available().map(Kernel::name).collect();
     #[cfg(target_arch = "x86_64")]
     assert_eq!(names.contains(&"avx2"), is_x86_feature_detected!("avx2"));
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(
+        names[0] == "avx512",
+        is_x86_feature_detected!("avx512vpopcntdq")
+    );
     #[cfg(target_arch = "aarch64")]
     assert_eq!(names[0], "neon");
     assert_eq!(names.last(), Some(&"portable"));
