@@ -180,3 +180,60 @@ pub fn rate_when_full(chain: &[Usage]) -> f64 {
         }
     }))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PARAMETERS: Parameters = Parameters {
+        error_rate: 0.01,
+        capacity: 10_000_000,
+        growth: 2.0,
+        tightening: 0.85,
+        no_growth: false,
+        seed: 0,
+    };
+
+    fn after(chain: &[Usage]) -> Shape {
+        PARAMETERS.next_shape(chain, MAX_PAGES).unwrap()
+    }
+
+    /// The first sub-filter, with one page in `every` filled.
+    fn repaired(every: u64) -> Usage {
+        let shape = after(&[]);
+        assert_eq!(shape.lines_per_key, 1);
+        Usage {
+            filled_pages: shape.pages / every,
+            ..Usage::empty(shape)
+        }
+    }
+
+    #[test]
+    fn the_next_target_is_a_share_of_what_a_repair_left() {
+        let chain = [repaired(200)];
+        let left = 0.01 - rate_when_full(&chain);
+        assert!((0.003..0.004).contains(&left), "{left}");
+        assert!((after(&chain).target / (0.15 * left) - 1.0).abs() < 1e-12);
+    }
+
+    #[test]
+    fn the_next_sub_filter_is_larger_by_the_share_that_keys_cannot_reach() {
+        let plain = after(&[Usage::empty(after(&[]))]);
+        let enlarged = after(&[repaired(4)]);
+        assert_eq!(enlarged.target, plain.target);
+        let ratio = plain.pages as f64 / enlarged.pages as f64;
+        assert!((ratio - 0.75).abs() < 1e-3, "{ratio}");
+    }
+
+    #[test]
+    fn a_repair_crowds_a_later_sub_filter_that_was_sized_before_it() {
+        let (first, plain) = (repaired(4), after(&[Usage::empty(after(&[]))]));
+        let full = [first, Usage::empty(plain)].map(|usage| Usage {
+            keys: usage.shape.capacity,
+            ..usage
+        });
+        assert_eq!(rate_when_full(&full), current_rate(&full));
+        let uncrowded = compound([rate_when_full(&[first]), plain.target]);
+        assert!(rate_when_full(&full) > uncrowded + plain.target);
+    }
+}

@@ -119,3 +119,75 @@ impl fmt::Debug for Builder {
             .finish()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::simulator::seam::{Kind, unobserved, with_hook};
+    use crate::{Reader, verify};
+
+    fn build(store: &Path) {
+        let replace = ShipOptions::new().replace(true);
+        let mut builder = Builder::new(store, &Options::new().error_rate(0.01), &replace).unwrap();
+        builder.add("key").unwrap();
+        builder.finish(|_, _| ()).unwrap();
+    }
+
+    /// Runs `work` once for each of its system calls, with a whole build of `store` just before it.
+    fn with_a_build_before_each_call(store: &Path, work: impl Fn()) {
+        let (sender, receiver) = mpsc::channel();
+        with_hook(
+            Box::new(move |call, _| {
+                sender.send(Kind::of(&call)).unwrap();
+                Ok(call.is_flush())
+            }),
+            &work,
+        );
+        let kinds: Vec<_> = receiver.into_iter().collect();
+        assert!(kinds.len() > 10, "{kinds:?}");
+        for chosen in 0..kinds.len() {
+            // Taking a lock holds a mutex, which the build would wait for.
+            if let [Kind::Lock, ..] | [Kind::Open, Kind::Lock, ..] = kinds[chosen..] {
+                continue;
+            }
+            let (mut calls, store) = (0.., store.to_owned());
+            with_hook(
+                Box::new(move |call, _| {
+                    if calls.next() == Some(chosen) {
+                        build(&store);
+                    }
+                    Ok(call.is_flush())
+                }),
+                &work,
+            );
+        }
+    }
+
+    #[test]
+    fn a_store_can_be_replaced_at_any_step_of_reading_it() {
+        let place = tempfile::tempdir().unwrap();
+        let store = place.path().join("store");
+        unobserved(|| build(&store));
+        with_a_build_before_each_call(&store, || {
+            assert!(Reader::open(&store).unwrap().contains("key").unwrap());
+        });
+        with_a_build_before_each_call(&store, || {
+            assert_eq!(verify(&store, |_, _| ()).unwrap().damage, []);
+        });
+    }
+
+    /// Each clears away what looks abandoned, as the other's directory does until it is locked.
+    #[test]
+    fn a_build_outlives_another_beside_it_at_any_step() {
+        let place = tempfile::tempdir().unwrap();
+        let [own, other] = ["own", "other"].map(|name| place.path().join(name));
+        unobserved(|| [&own, &other].map(|store| build(store)));
+        with_a_build_before_each_call(&other, || {
+            build(&own);
+            assert!(Reader::open(&own).unwrap().contains("key").unwrap());
+        });
+        assert_eq!(std::fs::read_dir(&place).unwrap().count(), 2);
+    }
+}

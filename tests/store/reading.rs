@@ -42,9 +42,11 @@ fn a_link_that_moves_to_a_copy_counts_as_replacing() {
 }
 
 #[test]
-fn whether_it_is_replaced_is_not_guessed_without_a_sound_manifest() {
+fn a_damaged_manifest_means_neither_replaced_nor_gone() {
     let store = closed_store(&options(0.01, 10), 5);
     let reader = Reader::open(&store).unwrap();
     edit(&store, "MANIFEST", |bytes| bytes[40] ^= 1);
     assert_eq!(reader.is_replaced().unwrap_err().kind(), ErrorKind::Damaged);
+    edit(&store, "BOOKMARK", |bytes| bytes.fill(0));
+    assert_eq!(reader.bookmark().unwrap_err().kind(), ErrorKind::Damaged);
 }
