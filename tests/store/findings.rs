@@ -132,3 +132,14 @@ fn a_torn_bookmark_is_damage_only_once_the_store_is_closed() {
         "{found:?}"
     );
 }
+
+/// A file with a second name may not be changed, so this shows that it is left alone.
+#[test]
+fn a_sound_sealed_sub_filter_needs_no_mending() {
+    let store = closed_store(&options(0.01, 100), 150);
+    let backup = tempfile::tempdir().unwrap();
+    fs::hard_link(store.path().join(FIRST), backup.path().join(FIRST)).unwrap();
+    fs::remove_file(store.path().join("MANIFEST")).unwrap();
+    assert_eq!(mend(&store).damage.len(), 1);
+    assert_eq!(findings(&store), [""; 0]);
+}
