@@ -15,21 +15,21 @@ pub fn run(settings: &Settings) {
 }
 
 fn readers(settings: &Settings) {
-    let store = filled(&defaults(), settings.keys);
-    let reader = Reader::open(&store).unwrap();
     // Halves, so that neither reader fetches lines for the other.
     let absent = workload::absent(40_000_000);
     let halves: Vec<_> = absent.chunks(absent.len() / 2).collect();
-    let read = |keys| {
-        count_true(keys, BATCH, |keys, present| {
-            reader.contains_batch(keys, present).unwrap()
-        });
-    };
-    read(halves[0]);
-
-    let mut next_key = settings.keys;
     let [threads, processes, slow_writer, busy_writer] =
         Samples::interleaved(2 * settings.rounds + 1, || {
+            // Just after a growth, so that the writer below does not lengthen the chain.
+            let mut next_key = settings.keys / 100 * 64;
+            let store = filled(&defaults(), next_key);
+            let reader = Reader::open(&store).unwrap();
+            let read = |keys| {
+                count_true(keys, BATCH, |keys, present| {
+                    reader.contains_batch(keys, present).unwrap()
+                });
+            };
+            read(halves[0]);
             let alone = seconds(|| read(halves[0]));
             let threads = seconds(|| {
                 thread::scope(|scope| {
@@ -70,7 +70,6 @@ fn readers(settings: &Settings) {
                 })
             };
             let (slow, busy) = (beside_writer(1), beside_writer(BATCH as u64));
-            // The writer may have grown the chain, which slows a reader that is alone too.
             let alone_meanwhile = f64::midpoint(alone, seconds(|| read(halves[0])));
             [
                 2.0 * alone / threads,
