@@ -21,6 +21,8 @@ pub enum Call<'a> {
     MarkDirty(&'a File, Range<usize>),
     /// The calls that follow write again what the cache may have already.
     Rewrite,
+    /// Standing in for it says yes.
+    IsOnNetwork,
 }
 
 impl Call<'_> {
@@ -61,6 +63,7 @@ impl Kind {
             Call::Plain(kind) => *kind,
             Call::Rename(to) if to.as_os_str() == MANIFEST => Self::RenameManifest,
             Call::Rename(_) => Self::Rename,
+            Call::IsOnNetwork => Self::Examine,
             Call::Write(..) => Self::Write,
             Call::Sync(file) if file.metadata().unwrap().is_dir() => Self::FlushDirectory,
             Call::Sync(_) | Call::Flush(..) => Self::FlushFile,

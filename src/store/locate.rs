@@ -175,3 +175,47 @@ pub fn require_one_host(directory: &Directory, locking: Locking) -> Result<()> {
     );
     Err(Error::new(ErrorKind::NetworkFileSystem, message))
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::simulator::seam::{Call, with_hook};
+    use crate::{ErrorKind, Options, Reader, RepairOptions, ShipOptions, Writer, repair, snapshot};
+
+    #[test]
+    fn writing_on_a_network_needs_the_word_that_one_host_does() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [store, new, copy] = ["store", "new", "copy"].map(|name| scratch.path().join(name));
+        let options = Options::new().error_rate(0.01).capacity(10);
+        Writer::create(&store, &options).unwrap();
+
+        with_hook(
+            Box::new(|call, _| Ok(matches!(call, Call::IsOnNetwork))),
+            || {
+                for single_host in [false, true] {
+                    let options = options.clone().single_host(single_host);
+                    let outcomes = [
+                        Writer::open(&store, &options).err(),
+                        Writer::create(&new, &options).err(),
+                        repair(
+                            &store,
+                            &RepairOptions::new().single_host(single_host),
+                            |_, _| (),
+                        )
+                        .err(),
+                        snapshot(
+                            &store,
+                            &copy,
+                            &ShipOptions::new().single_host(single_host),
+                            |_, _| (),
+                        )
+                        .err(),
+                    ];
+                    let refusal = (!single_host).then_some(ErrorKind::NetworkFileSystem);
+                    assert_eq!(outcomes.map(|error| Some(error?.kind())), [refusal; 4]);
+                    assert_eq!([new.exists(), copy.exists()], [single_host; 2]);
+                    Reader::open(&store).unwrap();
+                }
+            },
+        );
+    }
+}

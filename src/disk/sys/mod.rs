@@ -302,7 +302,7 @@ pub fn at_fork(
 }
 
 pub fn is_on_network(directory: &File) -> io::Result<bool> {
-    intercept!(Examine);
+    intercept!(IsOnNetwork, Ok(true));
     platform::is_on_network(directory)
 }
 
