@@ -70,7 +70,7 @@ pub fn required(argument: clap::Arg) -> clap::Arg {
 /// How to take a store's writer lock.
 #[derive(Args)]
 #[command(next_help_heading = "Sharing")]
-pub struct Access {
+pub struct Locking {
     /// Wait this long for another writer to finish, such as 30s or 5m
     #[arg(long, value_name = "TIME", value_parser = numbers::duration, default_value = "0")]
     pub wait: Duration,
@@ -87,15 +87,15 @@ pub struct Opening {
     pub parameters: Parameters,
 
     #[command(flatten)]
-    access: Access,
+    locking: Locking,
 }
 
 impl Opening {
     pub fn options(&self) -> Options {
         let options = self.parameters.options();
         options
-            .wait(self.access.wait)
-            .single_host(self.access.single_host)
+            .wait(self.locking.wait)
+            .single_host(self.locking.single_host)
     }
 }
 
@@ -107,15 +107,15 @@ pub struct Shipping {
     replace: bool,
 
     #[command(flatten)]
-    access: Access,
+    locking: Locking,
 }
 
 impl Shipping {
     pub fn options(&self) -> ShipOptions {
         ShipOptions::new()
             .replace(self.replace)
-            .wait(self.access.wait)
-            .single_host(self.access.single_host)
+            .wait(self.locking.wait)
+            .single_host(self.locking.single_host)
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::RepairOptions;
 
-use crate::arguments::Access;
+use crate::arguments::Locking;
 use crate::progress::{Progress, Unit};
 use crate::{output, text};
 
@@ -26,7 +26,7 @@ pub struct Repair {
     #[arg(long)]
     accept_rate: bool,
     #[command(flatten)]
-    access: Access,
+    locking: Locking,
 }
 
 impl Repair {
@@ -35,8 +35,8 @@ impl Repair {
         let options = RepairOptions::new()
             .dry_run(self.dry_run)
             .accept_rate(self.accept_rate)
-            .wait(self.access.wait)
-            .single_host(self.access.single_host);
+            .wait(self.locking.wait)
+            .single_host(self.locking.single_host);
         let progress = Progress::callback("repairing", Unit::Bytes);
         let repair = everbloom::repair(store, &options, progress)?;
         if repair.damage.is_empty() {
