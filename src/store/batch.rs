@@ -1,13 +1,11 @@
 //! Batch calls: sweeps where they serve, and single keys where they do not.
 
 use super::chain::Chain;
-use super::sweep::Sweep;
+use super::sweep::{SWEEP_KEYS, Sweep};
 use crate::filter::hash::Hash;
 use crate::filter::keys::{Hashed, Source};
 use crate::{BatchError, Error, Keys, Result};
 
-/// Keys in one sweep: enough to meet a page table entry again, few enough to stay in the cache.
-const SWEEP_KEYS: usize = 16_384;
 /// Up to this many keys go one by one, after all of their lines have been asked for.
 const FEW_KEYS: usize = 32;
 

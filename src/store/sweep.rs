@@ -1,4 +1,4 @@
-//! Taking a few thousand keys through the chain together, so that their cache misses overlap.
+//! Taking thousands of keys through the chain together, so that their cache misses overlap.
 
 use std::ops::Range;
 
@@ -9,6 +9,11 @@ use super::sub_filter::SubFilter;
 use crate::Result;
 use crate::filter::hash::Hash;
 use crate::filter::keys::Source;
+
+/// Keys in one sweep: enough to meet a page table entry again, few enough to stay in the cache.
+pub const SWEEP_KEYS: usize = 16_384;
+// `drop_held` counts in 16 bits, which vectorises well.
+const _: () = assert!(SWEEP_KEYS <= u16::MAX as usize);
 
 /// Some consecutive keys of a batch, on their way through the chain.
 #[derive(Default)]
