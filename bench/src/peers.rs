@@ -4,7 +4,7 @@ use crate::contenders::floor::Floor;
 use crate::contenders::{self, Contender};
 use crate::measure::{Samples, figure, nanoseconds_each, row, table};
 use crate::workload::{self, BATCH, Key, count_true};
-use crate::{Settings, chart};
+use crate::{Settings, chart, system};
 
 const LOOKUPS: usize = 5_000_000;
 const FLOOR: &str = "floor";
@@ -43,6 +43,7 @@ pub fn run(settings: &Settings) {
     for _ in 0..settings.rounds {
         for (start, filled, outcome) in &mut entries {
             *filled = None;
+            system::warm_free_memory(count * 8);
             outcome.insert.push(nanoseconds_each(count, || {
                 let contender = filled.insert(start(count));
                 count_true(&inserted, BATCH, |keys, answers| {

@@ -69,3 +69,9 @@ impl Child {
         assert_eq!(status.exit_status(), Some(0));
     }
 }
+
+/// A virtual machine may give idle memory back to its host, and whoever uses it next pays several
+/// times what a page fault costs. Using it first spares whichever contender would have.
+pub fn warm_free_memory(bytes: usize) {
+    std::hint::black_box(vec![1_u8; bytes]);
+}

@@ -9,7 +9,7 @@ use zerocopy::IntoBytes;
 
 use super::file::StoreFile;
 use super::header::{COUNT_OFFSET, Entry, Header, STATE_OFFSET, Status, claims_open, entry_offset};
-use super::mapping::Mapping;
+use super::mapping::{Mapping, Spans};
 use super::record::{Identity, crc};
 use crate::filter::kernel::Kernel;
 use crate::filter::page::{PAGE_BYTES, Page};
@@ -98,6 +98,12 @@ impl FilterFile {
     #[inline(always)]
     pub fn lines(&self) -> Lines<'_> {
         Lines::new(self.mapping.lines(), self.header.shape.lines_per_key)
+    }
+
+    /// `spans`, with these lines in front.
+    pub fn lines_before(&self, mut spans: Spans) -> Spans {
+        spans.push_front(&self.mapping);
+        spans
     }
 
     /// Fewer than the header says if the file is cut short.

@@ -3,25 +3,28 @@
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use memmap2::MmapRaw;
 
 use super::sys;
-use crate::filter::kernel::Line;
+use crate::filter::kernel::{Line, Span};
 use crate::filter::page::PAGE_BYTES;
 
 /// Loads must be `Relaxed`, the only kind that Rust defines on read-only memory. Stores are for
 /// writable maps only.
 pub struct Mapping {
-    map: MmapRaw,
+    map: Arc<MmapRaw>,
     /// Kept only if the map is writable.
     file: Option<File>,
+    /// All of `map`.
+    words: *const [AtomicU64],
     /// The end of `map`. Kept ready, since each probe starts from it.
     lines: *const [Line],
 }
 
-// SAFETY: the pointer is into the map, which may be sent and shared, and leads only to atomics.
+// SAFETY: the pointers are into the map, which may be sent and shared, and lead only to atomics.
 unsafe impl Send for Mapping {}
 // SAFETY: as for `Send`.
 unsafe impl Sync for Mapping {}
@@ -29,11 +32,12 @@ unsafe impl Sync for Mapping {}
 impl Mapping {
     /// The lines are whatever comes after `head_bytes`, a whole number of pages.
     pub fn new(file: File, length: usize, head_bytes: usize, writable: bool) -> io::Result<Self> {
-        let map = sys::map(&file, length, writable)?;
+        let map = Arc::new(sys::map(&file, length, writable)?);
         let head_bytes = head_bytes.min(length);
         assert!(head_bytes.is_multiple_of(size_of::<Line>()));
         let first = map.as_ptr().wrapping_add(head_bytes).cast();
         Ok(Self {
+            words: std::ptr::slice_from_raw_parts(map.as_ptr().cast(), length / 8),
             map,
             file: writable.then_some(file),
             lines: std::ptr::slice_from_raw_parts(first, (length - head_bytes) / size_of::<Line>()),
@@ -49,9 +53,10 @@ impl Mapping {
 
     #[inline(always)]
     pub fn word(&self, offset: usize) -> &AtomicU64 {
-        assert!(offset.is_multiple_of(8) && offset / 8 < self.map.len() / 8);
-        // SAFETY: the word is aligned and within the map, which lives as long as `self`.
-        unsafe { &*self.map.as_ptr().add(offset).cast() }
+        assert!(offset.is_multiple_of(8));
+        // SAFETY: as for the lines.
+        let words = unsafe { &*self.words };
+        words.get(offset / 8).expect("the word is within the map")
     }
 
     /// Makes the next flush write these pages. After a failed flush, they count as clean although
@@ -88,5 +93,27 @@ impl Mapping {
         for start in (range.start..end).step_by(REQUEST) {
             sys::read_ahead(&self.map, start..end.min(start + REQUEST));
         }
+    }
+}
+
+/// The lines of several maps, side by side in one array.
+#[derive(Clone, Default)]
+pub struct Spans {
+    /// They last only as long as `maps`.
+    spans: Vec<Span<'static>>,
+    maps: Vec<Arc<MmapRaw>>,
+}
+
+impl Spans {
+    pub(super) fn push_front(&mut self, mapping: &Mapping) {
+        self.maps.push(mapping.map.clone());
+        // SAFETY: as for `Mapping::lines`. `self` keeps the map alive, and lends the lines out for
+        // no longer than it lives itself.
+        self.spans.insert(0, Span::new(unsafe { &*mapping.lines }));
+    }
+
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[Span<'_>] {
+        &self.spans
     }
 }

@@ -9,7 +9,7 @@ pub mod header;
 pub mod lock;
 pub mod manifest;
 #[allow(unsafe_code)]
-mod mapping;
+pub mod mapping;
 pub mod names;
 pub mod record;
 #[allow(unsafe_code)]

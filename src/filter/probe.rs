@@ -1,7 +1,7 @@
 //! Testing and setting keys in one sub-filter's lines, written once for all kernels.
 
 use super::hash::Hash;
-use super::kernel::{Line, Simd};
+use super::kernel::{Line, Simd, Span, prefetch};
 use super::page::LINES_PER_PAGE;
 
 /// How many lines a sweep fetches ahead of the one that it tests.
@@ -9,28 +9,24 @@ const LOOKAHEAD: usize = 128;
 
 #[derive(Clone, Copy)]
 pub struct Lines<'a> {
-    lines: &'a [Line],
+    lines: Span<'a>,
     per_key: u32,
 }
 
 impl<'a> Lines<'a> {
     #[inline(always)]
     pub fn new(lines: &'a [Line], per_key: u32) -> Self {
+        let lines = Span::new(lines);
         Self { lines, per_key }
     }
 
     pub fn page(self, page: usize) -> &'a [Line; LINES_PER_PAGE] {
-        &self.lines.as_chunks().0[page]
+        &self.lines.all().as_chunks().0[page]
     }
 
     #[inline(always)]
     pub fn page_of(self, hash: Hash) -> usize {
-        hash.index(self.lines.len()) / LINES_PER_PAGE
-    }
-
-    #[inline(always)]
-    fn line(self, hash: Hash) -> &'a Line {
-        &self.lines[hash.index(self.lines.len())]
+        hash.index(self.lines.all().len()) / LINES_PER_PAGE
     }
 
     /// The hash of each of a key's lines.
@@ -47,7 +43,7 @@ impl<'a> Lines<'a> {
 
     #[inline(always)]
     pub fn prefetch(self, hash: Hash) {
-        self.line(hash).prefetch();
+        prefetch(self.lines.pick(hash));
     }
 
     #[inline(always)]
@@ -60,7 +56,13 @@ impl<'a> Lines<'a> {
     /// Whether one line has all of the bits of `hash`.
     #[inline(always)]
     pub fn matches(self, simd: impl Simd, hash: Hash) -> bool {
-        simd.covers(simd.load(self.line(hash)), simd.mask(hash))
+        simd.matches(self.lines, hash)
+    }
+
+    /// The same lines, if a key has one of them, with that count as a constant.
+    #[inline(always)]
+    pub fn if_one_a_key(self) -> Option<Self> {
+        (self.per_key == 1).then_some(Self { per_key: 1, ..self })
     }
 
     /// Sets a key's bits, and says whether any was missing. `changed` gets the page of each line
@@ -69,7 +71,7 @@ impl<'a> Lines<'a> {
     pub fn set(self, simd: impl Simd, first: Hash, mut changed: impl FnMut(usize)) -> bool {
         let mut new = false;
         for hash in self.hashes(first) {
-            let line = self.line(hash);
+            let line = self.lines.pick(hash);
             let (bits, mask) = (simd.load(line), simd.mask(hash));
             if !simd.covers(bits, mask) {
                 simd.store_union(line, bits, mask);
@@ -113,8 +115,8 @@ impl<'a> Lines<'a> {
         // The fewer instructions a key takes, the more fetches are in flight. So the usual cases
         // get loops of their own, with the count as a constant.
         match self.per_key {
-            1 => Self::new(self.lines, 1).set_in_order(simd, hashes, held, room, changed),
-            2 => Self::new(self.lines, 2).set_in_order(simd, hashes, held, room, changed),
+            1 => Self { per_key: 1, ..self }.set_in_order(simd, hashes, held, room, changed),
+            2 => Self { per_key: 2, ..self }.set_in_order(simd, hashes, held, room, changed),
             _ => self.set_in_order(simd, hashes, held, room, changed),
         }
     }

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use once_cell::race::OnceBox;
 
+use super::link::Link;
 use super::overlay::Watch;
 use super::spare::Spare;
 use super::sub_filter::{Role, SubFilter};
@@ -24,8 +25,9 @@ pub struct Chain {
     pub directory: Directory,
     pub identity: Identity,
     pub kernel: Kernel,
-    length: AtomicUsize,
-    sub_filters: Box<[OnceBox<SubFilter>; MAX_SUB_FILTERS]>,
+    /// The index of the last link.
+    last: AtomicUsize,
+    links: [OnceBox<Link>; MAX_SUB_FILTERS],
     overlay: Option<Watch>,
 }
 
@@ -36,8 +38,8 @@ impl Chain {
             directory,
             identity: manifest.identity,
             kernel: Kernel::select()?,
-            length: 0.into(),
-            sub_filters: Box::new([const { OnceBox::new() }; MAX_SUB_FILTERS]),
+            last: 0.into(),
+            links: [const { OnceBox::new() }; MAX_SUB_FILTERS],
             overlay: None,
         };
         for (index, listing) in manifest.listings.iter().enumerate() {
@@ -85,13 +87,14 @@ impl Chain {
 
     pub fn push(&self, sub_filter: SubFilter) {
         let index = sub_filter.file.header.index;
+        let link = Link::new(sub_filter, self.links[..index].last().map(Self::filled));
         // If another thread followed the same growth first, its map serves.
-        let _ = self.sub_filters[index].set(Box::new(sub_filter));
-        self.length.fetch_max(index + 1, Release);
+        let _ = self.links[index].set(Box::new(link));
+        self.last.fetch_max(index, Release);
     }
 
     pub fn replace_tail(&mut self, tail: SubFilter) {
-        self.sub_filters[self.len() - 1] = OnceBox::new();
+        self.links[self.len() - 1] = OnceBox::new();
         self.push(tail);
         self.overlay = None;
     }
@@ -150,22 +153,27 @@ impl Chain {
 
     #[inline(always)]
     pub fn len(&self) -> usize {
-        self.length.load(Acquire)
+        self.last.load(Acquire) + 1
     }
 
     #[inline(always)]
     pub fn get(&self, index: usize) -> &SubFilter {
-        Self::filled(&self.sub_filters[index])
+        &Self::filled(&self.links[index]).sub_filter
     }
 
     #[inline(always)]
-    fn filled(slot: &OnceBox<SubFilter>) -> &SubFilter {
-        slot.get().expect("the length rises after the slot is set")
+    fn filled(slot: &OnceBox<Link>) -> &Link {
+        slot.get().expect("the index rises after the slot is set")
+    }
+
+    #[inline(always)]
+    pub fn last(&self) -> &Link {
+        Self::filled(&self.links[self.last.load(Acquire)])
     }
 
     #[inline(always)]
     pub fn tail(&self) -> &SubFilter {
-        self.get(self.len() - 1)
+        &self.last().sub_filter
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &SubFilter> {
@@ -175,6 +183,7 @@ impl Chain {
     /// The order to search in: the newest has the most keys.
     #[inline(always)]
     pub fn newest_first(&self, indexes: Range<usize>) -> impl Iterator<Item = &SubFilter> {
-        self.sub_filters[indexes].iter().rev().map(Self::filled)
+        let links = self.links[indexes].iter().rev();
+        links.map(|slot| &Self::filled(slot).sub_filter)
     }
 }

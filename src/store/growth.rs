@@ -1,6 +1,6 @@
 //! Sealing a full tail and starting the next.
 
-use super::insert::Inserting;
+use super::insert_lock::Inserting;
 use super::plan;
 use super::spare::Spare;
 use super::sub_filter::{Role, SubFilter};

@@ -1,8 +1,8 @@
 //! Adding keys. Hashing and the search of sealed sub-filters happen outside the insert lock.
 
-use std::sync::MutexGuard;
-
 use super::batch::Call;
+use super::insert_lock::Inserting;
+use super::lookup::Handle;
 use super::sub_filter::SubFilter;
 use super::sweep::Sweep;
 use super::writer::Writer;
@@ -11,16 +11,10 @@ use crate::filter::kernel::{Simd, with_simd};
 use crate::filter::keys::Source;
 use crate::{BatchError, Result};
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Adding {
-    /// Looks first, and counts only a new key.
-    Insert,
-    /// Does not look, and counts every key.
-    Append,
-}
-
-/// Proof that no other thread is changing the tail's lines.
-pub type Inserting<'a> = MutexGuard<'a, ()>;
+/// Looks first, and counts only a new key.
+pub const INSERT: bool = true;
+/// Does not look, and counts every key.
+pub const APPEND: bool = false;
 
 impl Writer {
     /// The tail, and how many sub-filters are past taking keys.
@@ -31,15 +25,45 @@ impl Writer {
     }
 
     /// Says whether the key was counted.
-    #[inline]
-    pub(super) fn add(&self, hash: Hash, adding: Adding) -> Result<bool> {
+    #[inline(always)]
+    pub(super) fn add<const LOOKS: bool>(&self, hash: Hash) -> Result<bool> {
+        with_simd!(self.chain.kernel, move |simd, hash| {
+            match self.add_the_short_way(simd, hash, LOOKS) {
+                Some(counted) => Ok(counted),
+                None => self.add_the_long_way(hash, LOOKS),
+            }
+        })
+    }
+
+    /// `None`, with nothing changed, if there is anything to check, wait for, grow or report.
+    #[inline(always)]
+    fn add_the_short_way(&self, simd: impl Simd, hash: Hash, looks: bool) -> Option<bool> {
+        let last = self.chain.last();
+        if !self.is_ready(last) {
+            return None;
+        }
+        match looks {
+            true if last.older_holds(simd, hash)? => return Some(false),
+            false if !last.sub_filter.is_checked_throughout() => return None,
+            _ => {}
+        }
+        let _briefly = self.inserts.try_briefly()?;
+        // Only a full tail is sealed, so one with room is still the last.
+        if last.sub_filter.room() == 0 {
+            return None;
+        }
+        Some(last.sub_filter.set_checked(simd, hash, !looks))
+    }
+
+    #[inline(never)]
+    fn add_the_long_way(&self, hash: Hash, looks: bool) -> Result<bool> {
         self.require_usable()?;
-        with_simd!(self.chain.kernel, |simd| self.add_with(simd, hash, adding))
+        self.chain.open_short_way();
+        with_simd!(self.chain.kernel, |simd| self.add_with(simd, hash, looks))
     }
 
     #[inline(always)]
-    fn add_with(&self, simd: impl Simd, hash: Hash, adding: Adding) -> Result<bool> {
-        let looks = adding == Adding::Insert;
+    fn add_with(&self, simd: impl Simd, hash: Hash, looks: bool) -> Result<bool> {
         let mut searched = self.chain.len() - 1;
         self.chain.get(searched).file.lines().prefetch_key(hash);
         if looks && self.chain.holds(simd, 0..searched, hash)? {
@@ -104,8 +128,8 @@ impl Call for Addition<'_> {
 
     fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
         match &mut self.new {
-            Some(new) => new[position] = self.writer.add(hash, Adding::Insert)?,
-            None => _ = self.writer.add(hash, Adding::Append)?,
+            Some(new) => new[position] = self.writer.add::<INSERT>(hash)?,
+            None => _ = self.writer.add::<APPEND>(hash)?,
         }
         Ok(())
     }
@@ -124,7 +148,7 @@ mod tests {
         let writer = Writer::create(&store, &Options::new().error_rate(0.1)).unwrap();
         let failure = Error::new(ErrorKind::Io, "a flush failed");
         writer.or_poison::<()>(Err(failure)).unwrap_err();
-        let refusal = writer.lock_inserts().unwrap_err();
+        let refusal = writer.lock_inserts().err().unwrap();
         assert_eq!(refusal.kind(), ErrorKind::Poisoned);
     }
 

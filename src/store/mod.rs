@@ -9,6 +9,8 @@ mod durability;
 mod findings;
 mod growth;
 mod insert;
+mod insert_lock;
+mod link;
 mod locate;
 mod lookup;
 pub mod options;

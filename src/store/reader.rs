@@ -4,7 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::chain::Chain;
+use super::link::Link;
 use super::locate;
+use super::lookup::{self, Handle};
 use crate::disk::bookmark::BookmarkFile;
 use crate::disk::directory::Directory;
 use crate::disk::manifest::Manifest;
@@ -44,8 +46,7 @@ impl Reader {
     /// Whether the key is probably present. `false` is certain.
     #[inline]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.catch_up()?;
-        self.chain.contains(self.chain.hash(key.as_ref()))
+        lookup::contains(self, self.chain.hash(key.as_ref()))
     }
 
     /// [`contains`](Self::contains) for each key, several times faster. `present` must be as long
@@ -55,14 +56,12 @@ impl Reader {
         keys: &(impl Keys + ?Sized),
         present: &mut [bool],
     ) -> Result<(), BatchError> {
-        self.chain
-            .contains_batch(self.catch_up(), &self.chain.hashed(keys), present)
+        lookup::contains_batch(self, &self.chain.hashed(keys), present)
     }
 
     /// Marks the keys that are absent and the first of their kind in the batch.
     pub fn preview(&self, keys: &(impl Keys + ?Sized), new: &mut [bool]) -> Result<(), BatchError> {
-        self.chain
-            .preview(self.catch_up(), &self.chain.hashed(keys), new)
+        lookup::preview(self, &self.chain.hashed(keys), new)
     }
 
     /// The store's figures as of now.
@@ -133,6 +132,22 @@ impl Reader {
             Err(gone) if gone.kind() == ErrorKind::NotFound => locate::no_store(path),
             _ => error,
         }
+    }
+}
+
+impl Handle for Reader {
+    #[inline(always)]
+    fn chain(&self) -> &Chain {
+        &self.chain
+    }
+
+    #[inline(always)]
+    fn is_ready(&self, last: &Link) -> bool {
+        last.sub_filter.was_the_tail_and_is_unchanged()
+    }
+
+    fn get_ready(&self) -> Result<()> {
+        self.catch_up()
     }
 }
 

@@ -10,7 +10,7 @@ use crate::disk::header::State;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
 use crate::filter::page::Page;
-use crate::filter::probe::Room;
+use crate::filter::probe::{Lines, Room};
 use crate::filter::schedule::Usage;
 use crate::{Error, ErrorKind, Result};
 
@@ -83,8 +83,8 @@ impl SubFilter {
     }
 
     #[inline(always)]
-    fn is_checked_throughout(&self) -> bool {
-        self.unchecked_pages.load(Relaxed) == 0
+    pub fn is_checked_throughout(&self) -> bool {
+        self.unchecked_pages.load(Acquire) == 0
     }
 
     /// Checks the page that `hash` falls on, the first time.
@@ -206,12 +206,36 @@ impl SubFilter {
         for hash in lines.hashes(first) {
             self.admit(hash)?;
         }
+        Ok(self.set_checked(simd, first, counts_repeats))
+    }
+
+    /// [`set`](Self::set), where the key's pages are known to have been checked.
+    #[inline(always)]
+    pub fn set_checked(&self, simd: impl Simd, first: Hash, counts_repeats: bool) -> bool {
+        match self.file.lines().if_one_a_key() {
+            Some(lines) => self.set_lines(simd, lines, first, counts_repeats),
+            None => self.set_several_lines(simd, first, counts_repeats),
+        }
+    }
+
+    /// Apart, since the registers that its loop needs would cost the other case too.
+    #[inline(never)]
+    fn set_several_lines(&self, simd: impl Simd, first: Hash, counts_repeats: bool) -> bool {
+        simd.enable(
+            first,
+            #[inline(always)]
+            move |first| self.set_lines(simd, self.file.lines(), first, counts_repeats),
+        )
+    }
+
+    #[inline(always)]
+    fn set_lines(&self, simd: impl Simd, lines: Lines, first: Hash, counts_repeats: bool) -> bool {
         // Whoever sees these bits in `check` must also see that their page was checked.
         fence(AcqRel);
-        let counted =
-            lines.set(simd, first, |page| self.changed[page].store(true, Release)) | counts_repeats;
+        let mark = |page: usize| self.changed[page].store(true, Release);
+        let counted = lines.set(simd, first, mark) | counts_repeats;
         self.add_to_count(counted.into());
-        Ok(counted)
+        counted
     }
 
     /// Sets keys in order until the room runs out. Notes which were

@@ -9,8 +9,11 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::batch::answering;
 use super::chain::Chain;
 use super::durability::{if_room, sync_files};
-use super::insert::{Adding, Inserting};
+use super::insert::{APPEND, INSERT};
+use super::insert_lock::{InsertLock, Inserting};
+use super::link::Link;
 use super::locate::{self, Contents};
+use super::lookup::{self, Handle};
 use super::sub_filter::{Role, SubFilter};
 use super::{create, recovery};
 use crate::disk::bookmark::{Bookmark, BookmarkFile};
@@ -29,16 +32,12 @@ use crate::{BatchError, Error, ErrorKind, Keys, Options, Result, Stats};
 pub struct Writer {
     pub(super) chain: Chain,
     /// Taken before `upkeep` by whoever needs both.
-    inserts: OwnCacheLine<Mutex<()>>,
+    pub(super) inserts: InsertLock,
     upkeep: Mutex<Upkeep>,
     poisoned: AtomicBool,
     pub(super) closed: bool,
     lock: Arc<Lock>,
 }
-
-/// Keeps inserts from slowing the lookups that read the fields nearby.
-#[repr(align(128))]
-struct OwnCacheLine<T>(T);
 
 /// What sync, growth and close share. Holding it keeps the others out.
 pub(super) struct Upkeep {
@@ -141,7 +140,7 @@ impl Writer {
         chain.replace_tail(tail);
         Ok(Self {
             chain,
-            inserts: OwnCacheLine(Mutex::new(())),
+            inserts: InsertLock::default(),
             upkeep: Mutex::new(Upkeep {
                 manifest,
                 bookmark,
@@ -157,21 +156,19 @@ impl Writer {
     /// that insert one key, at most one is told so.
     #[inline]
     pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.add(self.chain.hash(key.as_ref()), Adding::Insert)
+        self.add::<INSERT>(self.chain.hash(key.as_ref()))
     }
 
     /// Adds the key without looking. That is faster, but a repeated key counts toward capacity.
     #[inline]
     pub fn append(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        self.add(self.chain.hash(key.as_ref()), Adding::Append)
-            .map(drop)
+        self.add::<APPEND>(self.chain.hash(key.as_ref())).map(drop)
     }
 
     /// Whether the key is probably present. `false` is certain. This never waits.
     #[inline]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.require_usable()?;
-        self.chain.contains(self.chain.hash(key.as_ref()))
+        lookup::contains(self, self.chain.hash(key.as_ref()))
     }
 
     /// [`insert`](Self::insert) for each key in order, with the same answers, several times
@@ -197,8 +194,7 @@ impl Writer {
         keys: &(impl Keys + ?Sized),
         present: &mut [bool],
     ) -> Result<(), BatchError> {
-        self.chain
-            .contains_batch(self.require_usable(), &self.chain.hashed(keys), present)
+        lookup::contains_batch(self, &self.chain.hashed(keys), present)
     }
 
     /// Marks the keys that are absent and the first of their kind in the batch, changing nothing.
@@ -206,8 +202,7 @@ impl Writer {
     /// Do the work for those and insert them afterwards: then a crash repeats work, and never
     /// skips it.
     pub fn preview(&self, keys: &(impl Keys + ?Sized), new: &mut [bool]) -> Result<(), BatchError> {
-        self.chain
-            .preview(self.require_usable(), &self.chain.hashed(keys), new)
+        lookup::preview(self, &self.chain.hashed(keys), new)
     }
 
     /// Makes every key inserted before this call survive a power loss. Inserts go on meanwhile.
@@ -273,19 +268,19 @@ impl Writer {
 
     #[inline]
     pub(super) fn lock_inserts(&self) -> Result<Inserting<'_>> {
-        self.guard(&self.inserts.0)
+        self.guard(self.inserts.wait())
     }
 
     pub(super) fn lock_upkeep(&self) -> Result<MutexGuard<'_, Upkeep>> {
         // In a forked child, the mutex may belong to a thread that was left behind.
         self.require_usable()?;
-        self.guard(&self.upkeep)
+        self.guard(self.upkeep.lock().ok())
     }
 
     #[inline]
-    fn guard<'a, T>(&self, mutex: &'a Mutex<T>) -> Result<MutexGuard<'a, T>> {
-        match mutex.lock() {
-            Ok(guard) if !self.poisoned.load(Relaxed) => Ok(guard),
+    fn guard<Guard>(&self, locked: Option<Guard>) -> Result<Guard> {
+        match locked {
+            Some(guard) if !self.poisoned.load(Relaxed) => Ok(guard),
             _ => self.or_poison(Err(self.poisoned_error())),
         }
     }
@@ -301,6 +296,22 @@ impl Writer {
         let message =
             format!("an earlier write to {path:?} failed; open the store again to recover it");
         Error::new(ErrorKind::Poisoned, message)
+    }
+}
+
+impl Handle for Writer {
+    #[inline(always)]
+    fn chain(&self) -> &Chain {
+        &self.chain
+    }
+
+    #[inline(always)]
+    fn is_ready(&self, _: &Link) -> bool {
+        !self.lock.is_inherited() && !self.poisoned.load(Relaxed)
+    }
+
+    fn get_ready(&self) -> Result<()> {
+        self.require_usable()
     }
 }
 

@@ -18,8 +18,8 @@ impl Avx2 {
 }
 
 #[target_feature(enable = "avx2,bmi2,popcnt")]
-fn enabled<T>(work: impl FnOnce() -> T) -> T {
-    work()
+fn enabled<A, T>(argument: A, work: impl FnOnce(A) -> T) -> T {
+    work(argument)
 }
 
 #[inline]
@@ -58,9 +58,9 @@ impl Simd for Avx2 {
     type Vector = [__m256i; 2];
 
     #[inline(always)]
-    fn enable<T>(self, work: impl FnOnce() -> T) -> T {
+    fn enable<A, T>(self, argument: A, work: impl FnOnce(A) -> T) -> T {
         // SAFETY: `self` proves that the features were detected.
-        unsafe { enabled(work) }
+        unsafe { enabled(argument, work) }
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::avx2::Avx2;
-use super::{Hash, LANES, Line, Simd};
+use super::{Hash, LANES, Line, Simd, Span, any_unrolled};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx512(());
@@ -15,14 +15,16 @@ impl Avx512 {
     pub fn detect() -> Option<Self> {
         let present = Avx2::detect().is_some()
             && is_x86_feature_detected!("avx512f")
+            && is_x86_feature_detected!("avx512cd")
+            && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vpopcntdq");
         present.then_some(Self(()))
     }
 }
 
-#[target_feature(enable = "avx512f,avx512vpopcntdq,bmi2,popcnt")]
-fn enabled<T>(work: impl FnOnce() -> T) -> T {
-    work()
+#[target_feature(enable = "avx512f,avx512cd,avx512dq,avx512vpopcntdq,bmi2,popcnt")]
+fn enabled<A, T>(argument: A, work: impl FnOnce(A) -> T) -> T {
+    work(argument)
 }
 
 #[inline]
@@ -51,13 +53,32 @@ fn store_union(line: &Line, bits: __m512i, mask: __m512i) {
     }
 }
 
+/// A bit for each lane that lacks its part of `mask`, repeated in every lane. The compiler would
+/// take that through a general register, and those are what limits how far calls overlap.
+#[inline]
+#[target_feature(enable = "avx512f,avx512cd")]
+fn missing_lanes(bits: __m512i, mask: __m512i) -> __m512i {
+    let missing;
+    // SAFETY: touches only the registers that it names.
+    unsafe {
+        asm!(
+            "vptestnmq {lanes}, {bits}, {mask}",
+            "vpbroadcastmb2q {missing}, {lanes}",
+            bits = in(zmm_reg) bits, mask = in(zmm_reg) mask,
+            lanes = out(kreg) _, missing = lateout(zmm_reg) missing,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    missing
+}
+
 impl Simd for Avx512 {
     type Vector = __m512i;
 
     #[inline(always)]
-    fn enable<T>(self, work: impl FnOnce() -> T) -> T {
+    fn enable<A, T>(self, argument: A, work: impl FnOnce(A) -> T) -> T {
         // SAFETY: `self` proves that the features were detected.
-        unsafe { enabled(work) }
+        unsafe { enabled(argument, work) }
     }
 
     #[inline(always)]
@@ -92,5 +113,25 @@ impl Simd for Avx512 {
     fn lanes(self, bits: Self::Vector) -> [u64; LANES] {
         // SAFETY: both types are 64 bytes for which any bits are valid.
         unsafe { std::mem::transmute(bits) }
+    }
+
+    /// Which span has a present key cannot be predicted, so this tests them all without a branch.
+    #[inline(always)]
+    fn any_matches(self, spans: &[Span], hash: Hash) -> bool {
+        let mask = self.mask(hash);
+        // SAFETY: `self` proves AVX-512F and CD.
+        unsafe {
+            let mut least = _mm512_set1_epi64(-1);
+            any_unrolled(
+                spans,
+                #[inline(always)]
+                |span| {
+                    least =
+                        _mm512_min_epu64(least, missing_lanes(self.load(span.pick(hash)), mask));
+                    false
+                },
+            );
+            _mm512_test_epi64_mask(least, least) == 0
+        }
     }
 }

@@ -26,20 +26,42 @@ pub const LANES: usize = 8;
 #[repr(C, align(64))]
 pub struct Line(pub [AtomicU64; LANES]);
 
-impl Line {
+/// At least one line, so that every hash picks one without a bounds check.
+#[derive(Clone, Copy)]
+pub struct Span<'a>(&'a [Line]);
+
+impl<'a> Span<'a> {
     #[inline(always)]
-    pub fn prefetch(&self) {
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: a prefetch has no effect that the program can see, and x86-64 always has it.
-        unsafe {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(self).cast());
-        }
-        #[cfg(target_arch = "aarch64")]
-        // SAFETY: a prefetch has no effect that the program can see.
-        unsafe {
-            std::arch::asm!("prfm pldl1keep, [{}]", in(reg) self, options(nostack, readonly, preserves_flags));
-        }
+    pub fn new(lines: &'a [Line]) -> Self {
+        assert!(!lines.is_empty());
+        Self(lines)
+    }
+
+    #[inline(always)]
+    pub fn all(self) -> &'a [Line] {
+        self.0
+    }
+
+    #[inline(always)]
+    pub fn pick(self, hash: Hash) -> &'a Line {
+        // SAFETY: the index is below the length, which is not zero.
+        unsafe { self.0.get_unchecked(hash.index(self.0.len())) }
+    }
+}
+
+/// Asks for the cache line at any address.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no effect that the program can see, and x86-64 always has it.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch has no effect that the program can see.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address.addr(), options(nostack, nomem, preserves_flags));
     }
 }
 
@@ -49,7 +71,7 @@ pub trait Simd: Copy {
     type Vector: Copy;
 
     /// Runs `work` with the instruction set enabled. Everything that it calls must be inlined.
-    fn enable<T>(self, work: impl FnOnce() -> T) -> T;
+    fn enable<A, T>(self, argument: A, work: impl FnOnce(A) -> T) -> T;
     /// The eight bits that `hash` stands for.
     fn mask(self, hash: Hash) -> Self::Vector;
     fn load(self, line: &Line) -> Self::Vector;
@@ -58,6 +80,37 @@ pub trait Simd: Copy {
     /// Whether every bit of `mask` is in `bits`.
     fn covers(self, bits: Self::Vector, mask: Self::Vector) -> bool;
     fn lanes(self, bits: Self::Vector) -> [u64; LANES];
+
+    /// Whether the line that `hash` picks has all of its bits.
+    #[inline(always)]
+    fn matches(self, span: Span, hash: Hash) -> bool {
+        self.covers(self.load(span.pick(hash)), self.mask(hash))
+    }
+
+    /// Whether any of up to [`UNROLLED`] spans [`matches`](Self::matches).
+    #[inline(always)]
+    fn any_matches(self, spans: &[Span], hash: Hash) -> bool {
+        any_unrolled(
+            spans,
+            #[inline(always)]
+            |span| self.matches(span, hash),
+        )
+    }
+}
+
+pub const UNROLLED: usize = 8;
+
+/// A loop with a constant count is unrolled, which saves a quarter of its instructions.
+#[inline(always)]
+fn any_unrolled(spans: &[Span], mut test: impl FnMut(Span) -> bool) -> bool {
+    for at in 0..UNROLLED {
+        match spans.get(at) {
+            Some(&span) if test(span) => return true,
+            Some(_) => {}
+            None => break,
+        }
+    }
+    false
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -72,33 +125,26 @@ pub enum Kernel {
 }
 
 /// Compiles `$work` once for each instruction set, and runs the one that `$kernel` names.
+///
+/// The second form is for calls with one key. It passes `$hash`, and up to two words that `$work`
+/// captures, in registers.
 macro_rules! with_simd {
-    ($kernel:expr, |$simd:ident| $work:expr) => {{
+    ($kernel:expr, |$simd:ident| $work:expr) => {
+        with_simd!(@ $kernel, $simd, (), #[inline(always)] |()| $work)
+    };
+    ($kernel:expr, move |$simd:ident, $hash:ident| $work:expr) => {
+        with_simd!(@ $kernel, $simd, $hash, #[inline(always)] move |$hash| $work)
+    };
+    (@ $kernel:expr, $simd:ident, $argument:expr, $($closure:tt)+) => {{
         use $crate::filter::kernel::{Kernel, Simd};
         match $kernel {
             #[cfg(target_arch = "x86_64")]
-            Kernel::Avx512($simd) => Simd::enable(
-                $simd,
-                #[inline(always)]
-                || $work,
-            ),
+            Kernel::Avx512($simd) => Simd::enable($simd, $argument, $($closure)+),
             #[cfg(target_arch = "x86_64")]
-            Kernel::Avx2($simd) => Simd::enable(
-                $simd,
-                #[inline(always)]
-                || $work,
-            ),
+            Kernel::Avx2($simd) => Simd::enable($simd, $argument, $($closure)+),
             #[cfg(target_arch = "aarch64")]
-            Kernel::Neon($simd) => Simd::enable(
-                $simd,
-                #[inline(always)]
-                || $work,
-            ),
-            Kernel::Portable($simd) => Simd::enable(
-                $simd,
-                #[inline(always)]
-                || $work,
-            ),
+            Kernel::Neon($simd) => Simd::enable($simd, $argument, $($closure)+),
+            Kernel::Portable($simd) => Simd::enable($simd, $argument, $($closure)+),
         }
     }};
 }

@@ -18,8 +18,8 @@ impl Simd for Neon {
     type Vector = [uint64x2_t; 4];
 
     #[inline(always)]
-    fn enable<T>(self, work: impl FnOnce() -> T) -> T {
-        work()
+    fn enable<A, T>(self, argument: A, work: impl FnOnce(A) -> T) -> T {
+        work(argument)
     }
 
     #[inline(always)]

@@ -11,8 +11,8 @@ impl Simd for Portable {
     type Vector = [u64; LANES];
 
     #[inline(never)]
-    fn enable<T>(self, work: impl FnOnce() -> T) -> T {
-        work()
+    fn enable<A, T>(self, argument: A, work: impl FnOnce(A) -> T) -> T {
+        work(argument)
     }
 
     #[inline(always)]

@@ -1,0 +1,73 @@
+//! A sub-filter in its place in the chain, with a short way to ask it and all before it for one key.
+//!
+//! A single call waits for memory, and the processor fills the wait with the next calls as far as its
+//! registers go. So what counts is the number of instructions, and page checks are most of them.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+
+use super::sub_filter::SubFilter;
+use crate::disk::mapping::Spans;
+use crate::filter::hash::Hash;
+use crate::filter::kernel::{Simd, UNROLLED};
+
+pub struct Link {
+    pub sub_filter: SubFilter,
+    /// From this sub-filter back to the first.
+    spans: Spans,
+    /// Whether a key has one line in each of them, so that a match is the whole answer.
+    one_line_a_key: bool,
+    all_checked: AtomicBool,
+}
+
+impl Link {
+    pub fn new(sub_filter: SubFilter, previous: Option<&Self>) -> Self {
+        let older = previous.map(|previous| previous.spans.clone());
+        Self {
+            spans: sub_filter.file.lines_before(older.unwrap_or_default()),
+            one_line_a_key: sub_filter.file.header.shape.lines_per_key == 1
+                && previous.is_none_or(|previous| previous.one_line_a_key),
+            sub_filter,
+            all_checked: false.into(),
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_all_checked(&self) -> bool {
+        self.all_checked.load(Acquire)
+    }
+
+    pub fn note_all_checked(&self) {
+        self.all_checked.store(true, Release);
+    }
+
+    /// Whether this sub-filter or an older one holds the key. `None` if that takes the long way.
+    #[inline(always)]
+    pub fn holds(&self, simd: impl Simd, hash: Hash) -> Option<bool> {
+        self.any_holds(simd, 0, hash)
+    }
+
+    /// As [`holds`](Self::holds), without this sub-filter.
+    #[inline(always)]
+    pub fn older_holds(&self, simd: impl Simd, hash: Hash) -> Option<bool> {
+        self.any_holds(simd, 1, hash)
+    }
+
+    #[inline(always)]
+    fn any_holds(&self, simd: impl Simd, skipped: usize, hash: Hash) -> Option<bool> {
+        if !self.is_all_checked() {
+            return None;
+        }
+        let spans = self.spans.as_slice().get(skipped..)?;
+        let mut matches = simd.any_matches(spans, hash);
+        if spans.len() > UNROLLED && !matches {
+            for &span in &spans[UNROLLED..] {
+                if simd.matches(span, hash) {
+                    matches = true;
+                    break;
+                }
+            }
+        }
+        (self.one_line_a_key || !matches).then_some(matches)
+    }
+}
