@@ -43,7 +43,7 @@ pub fn run(settings: &Settings) {
     for _ in 0..settings.rounds {
         for (start, filled, outcome) in &mut entries {
             *filled = None;
-            system::warm_free_memory(count * 8);
+            let _warm = system::warm_free_memory(count * 8);
             outcome.insert.push(nanoseconds_each(count, || {
                 let contender = filled.insert(start(count));
                 count_true(&inserted, BATCH, |keys, answers| {

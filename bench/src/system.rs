@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 
+use memmap2::{MmapMut, UncheckedAdvice};
 use rustix::fs::{Advice, fadvise};
 use rustix::process::{Pid, WaitOptions, waitpid};
 
@@ -70,8 +71,18 @@ impl Child {
     }
 }
 
-/// A virtual machine may give idle memory back to its host, and whoever uses it next pays several
-/// times what a page fault costs. Using it first spares whichever contender would have.
-pub fn warm_free_memory(bytes: usize) {
-    std::hint::black_box(vec![1_u8; bytes]);
+/// A virtual machine may give large free blocks back to its host, and whoever uses them next pays
+/// several times what a page fault costs. This leaves `bytes` of used memory free, in blocks that
+/// stay small for as long as the result is kept.
+pub fn warm_free_memory(bytes: usize) -> MmapMut {
+    const BLOCK: usize = 1 << 20;
+    const KEPT: usize = 64 << 10;
+    let mut memory = MmapMut::map_anon(bytes.next_multiple_of(BLOCK)).unwrap();
+    memory.fill(1);
+    for block in (0..memory.len()).step_by(BLOCK) {
+        // SAFETY: nothing reads the memory again.
+        unsafe { memory.unchecked_advise_range(UncheckedAdvice::DontNeed, block, BLOCK - KEPT) }
+            .unwrap();
+    }
+    memory
 }

@@ -6,6 +6,7 @@ pub mod kernel;
 pub mod keys;
 pub mod model;
 pub mod page;
+pub mod places;
 pub mod probe;
 pub mod repeats;
 pub mod schedule;

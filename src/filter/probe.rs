@@ -5,7 +5,18 @@ use super::kernel::{Line, Simd, Span, prefetch};
 use super::page::LINES_PER_PAGE;
 
 /// How many lines a sweep fetches ahead of the one that it tests.
-const LOOKAHEAD: usize = 128;
+const LOOKAHEAD: usize = 192;
+
+/// The keys that a sweep takes in order, and where its findings go.
+pub trait Probes {
+    fn len(&self) -> usize;
+    fn hash(&self, key: usize) -> Hash;
+    /// Whether an earlier sweep found the key.
+    fn is_found(&self, key: usize) -> bool;
+    /// Comes at most once for each key, in order, and after it neither that key nor an earlier one
+    /// is asked about.
+    fn note(&mut self, key: usize, found: bool);
+}
 
 #[derive(Clone, Copy)]
 pub struct Lines<'a> {
@@ -82,51 +93,44 @@ impl<'a> Lines<'a> {
         new
     }
 
-    /// Tests one line for each hash.
+    /// Tests the first line of each key.
     #[inline(always)]
-    pub fn sweep(self, simd: impl Simd, hashes: &[Hash], matched: &mut [bool]) {
-        let (first, later) = hashes.split_at(LOOKAHEAD.min(hashes.len()));
-        for &hash in first {
-            self.prefetch(hash);
-        }
-        for ((&hash, &later), matched) in hashes.iter().zip(later).zip(&mut *matched) {
-            self.prefetch(later);
-            *matched = self.matches(simd, hash);
-        }
-        for (&hash, matched) in hashes[later.len()..]
-            .iter()
-            .zip(&mut matched[later.len()..])
-        {
-            *matched = self.matches(simd, hash);
-        }
+    pub fn sweep<P: Probes>(self, simd: impl Simd, probes: &mut P) {
+        let first_lines = Self { per_key: 1, ..self };
+        first_lines.visit_prefetched(
+            probes,
+            #[inline(always)]
+            |probes, key| {
+                probes.note(key, self.matches(simd, probes.hash(key)));
+                true
+            },
+        );
     }
 
-    /// Sets keys in order, and notes which were `held` already, until `room` of them have counted.
-    /// Returns how many were set.
+    /// Sets the keys that were not found, until `room` of them have counted, and notes which were
+    /// there already. Returns how many keys it got through.
     #[inline(always)]
     pub fn set_each(
         self,
         simd: impl Simd,
-        hashes: &[Hash],
-        held: &mut [bool],
+        probes: &mut impl Probes,
         room: &mut Room,
         changed: impl FnMut(usize),
     ) -> usize {
         // The fewer instructions a key takes, the more fetches are in flight. So the usual cases
         // get loops of their own, with the count as a constant.
         match self.per_key {
-            1 => Self { per_key: 1, ..self }.set_in_order(simd, hashes, held, room, changed),
-            2 => Self { per_key: 2, ..self }.set_in_order(simd, hashes, held, room, changed),
-            _ => self.set_in_order(simd, hashes, held, room, changed),
+            1 => Self { per_key: 1, ..self }.set_in_order(simd, probes, room, changed),
+            2 => Self { per_key: 2, ..self }.set_in_order(simd, probes, room, changed),
+            _ => self.set_in_order(simd, probes, room, changed),
         }
     }
 
     #[inline(always)]
-    fn set_in_order(
+    fn set_in_order<P: Probes>(
         self,
         simd: impl Simd,
-        hashes: &[Hash],
-        held: &mut [bool],
+        probes: &mut P,
         room: &mut Room,
         mut changed: impl FnMut(usize),
     ) -> usize {
@@ -134,23 +138,56 @@ impl<'a> Lines<'a> {
             mut keys,
             counts_repeats,
         } = *room;
-        let lookahead = LOOKAHEAD / self.per_key as usize;
-        for &hash in hashes.iter().take(lookahead) {
-            self.prefetch_key(hash);
-        }
-        let held = &mut held[..hashes.len()];
-        let mut at = 0;
-        while at < hashes.len() && keys > 0 {
-            if let Some(&later) = hashes.get(at + lookahead) {
-                self.prefetch_key(later);
-            }
-            let new = self.set(simd, hashes[at], &mut changed);
-            held[at] = !new;
-            keys -= u64::from(new | counts_repeats);
-            at += 1;
-        }
+        let visited = self.visit_prefetched(
+            probes,
+            #[inline(always)]
+            |probes, key| {
+                if probes.is_found(key) {
+                    return true;
+                }
+                if keys == 0 {
+                    return false;
+                }
+                if self.set(simd, probes.hash(key), &mut changed) {
+                    probes.note(key, false);
+                    keys -= 1;
+                } else {
+                    probes.note(key, true);
+                    keys -= u64::from(counts_repeats);
+                }
+                true
+            },
+        );
         room.keys = keys;
-        at
+        visited
+    }
+
+    /// Visits each key long after asking for its lines. Returns the first that `visit` refuses, or
+    /// else the number of keys.
+    #[inline(always)]
+    fn visit_prefetched<P: Probes>(
+        self,
+        probes: &mut P,
+        mut visit: impl FnMut(&mut P, usize) -> bool,
+    ) -> usize {
+        let count = probes.len();
+        let lead = LOOKAHEAD.div_ceil(self.per_key as usize);
+        let followed = count.saturating_sub(lead);
+        for key in 0..lead.min(count) {
+            self.prefetch_key(probes.hash(key));
+        }
+        for key in 0..followed {
+            self.prefetch_key(probes.hash(key + lead));
+            if !visit(probes, key) {
+                return key;
+            }
+        }
+        for key in followed..count {
+            if !visit(probes, key) {
+                return key;
+            }
+        }
+        count
     }
 }
 

@@ -6,8 +6,11 @@ use crate::filter::hash::Hash;
 use crate::filter::keys::{Hashed, Source};
 use crate::{BatchError, Error, Keys, Result};
 
-/// Up to this many keys go one by one, after all of their lines have been asked for.
+/// Up to this many keys go one by one.
 const FEW_KEYS: usize = 32;
+/// Up to this many keys cannot keep memory busy with one sub-filter, so they ask for their lines in
+/// all of them at once.
+const SMALL_SWEEP_KEYS: usize = 96;
 
 /// What a batch call does with its keys. Each method is given the position of its first key.
 pub trait Call {
@@ -21,7 +24,11 @@ pub trait Call {
 impl Chain {
     pub fn hashed<'a, K: Keys + ?Sized>(&self, keys: &'a K) -> Hashed<'a, K> {
         let seed = self.identity.parameters.seed;
-        Hashed { keys, seed }
+        Hashed {
+            keys,
+            seed,
+            kernel: self.kernel,
+        }
     }
 
     /// Whatever a sweep does not settle goes key by key. So growth and failure happen at exactly
@@ -31,8 +38,11 @@ impl Chain {
         let mut sweep = None;
         while first < end {
             if end - first > FEW_KEYS {
-                let sweep = sweep.get_or_insert_with(Sweep::default);
+                let sweep = sweep.get_or_insert_with(|| self.spare_sweeps.take());
                 sweep.start(source, first..end.min(first + SWEEP_KEYS));
+                if sweep.len() <= SMALL_SWEEP_KEYS {
+                    self.prefetch(sweep.hashes(), call.searches());
+                }
                 let settled = call.sweep(first, sweep).unwrap_or(0);
                 first += settled;
                 if settled == sweep.len() {
@@ -41,11 +51,8 @@ impl Chain {
             }
             let few = &mut [Hash::default(); FEW_KEYS][..FEW_KEYS.min(end - first)];
             source.fill(first, few);
-            let length = self.len();
-            let oldest = if call.searches() { 0 } else { length - 1 };
-            for sub_filter in self.newest_first(oldest..length) {
-                let lines = sub_filter.file.lines();
-                few.iter().for_each(|&hash| lines.prefetch(hash));
+            if few.len() > 1 {
+                self.prefetch(few, call.searches());
             }
             for &hash in &*few {
                 call.single(first, hash)
@@ -53,7 +60,19 @@ impl Chain {
                 first += 1;
             }
         }
+        if let Some(sweep) = sweep {
+            self.spare_sweeps.give_back(sweep);
+        }
         Ok(())
+    }
+
+    fn prefetch(&self, hashes: &[Hash], in_whole_chain: bool) {
+        let length = self.len();
+        let oldest = if in_whole_chain { 0 } else { length - 1 };
+        for sub_filter in self.newest_first(oldest..length) {
+            let lines = sub_filter.file.lines();
+            hashes.iter().for_each(|&hash| lines.prefetch(hash));
+        }
     }
 }
 

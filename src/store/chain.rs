@@ -10,6 +10,7 @@ use super::link::Link;
 use super::overlay::Watch;
 use super::spare::Spare;
 use super::sub_filter::{Role, SubFilter};
+use super::sweep::Spares;
 use crate::disk::directory::Directory;
 use crate::disk::filter_file::FilterFile;
 use crate::disk::header::State;
@@ -29,6 +30,7 @@ pub struct Chain {
     last: AtomicUsize,
     links: [OnceBox<Link>; MAX_SUB_FILTERS],
     overlay: Option<Watch>,
+    pub spare_sweeps: Spares,
 }
 
 impl Chain {
@@ -41,6 +43,7 @@ impl Chain {
             last: 0.into(),
             links: [const { OnceBox::new() }; MAX_SUB_FILTERS],
             overlay: None,
+            spare_sweeps: Spares::default(),
         };
         for (index, listing) in manifest.listings.iter().enumerate() {
             let file = chain.open_file(index, false)?;

@@ -150,7 +150,7 @@ impl Call for Lookup<'_> {
         sweep.search(self.chain, 0..self.chain.len())?;
         self.found[first..][..sweep.len()].copy_from_slice(sweep.found());
         if let Some(absent) = &mut self.absent {
-            absent.extend_from_slice(sweep.absent());
+            absent.extend(sweep.absent());
         }
         Ok(sweep.len())
     }

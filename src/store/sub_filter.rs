@@ -10,7 +10,7 @@ use crate::disk::header::State;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
 use crate::filter::page::Page;
-use crate::filter::probe::{Lines, Room};
+use crate::filter::probe::{Lines, Probes, Room};
 use crate::filter::schedule::Usage;
 use crate::{Error, ErrorKind, Result};
 
@@ -100,14 +100,17 @@ impl SubFilter {
         }
     }
 
-    /// As [`admit`](Self::admit), with the reads from a cold disk all under way at once.
-    fn admit_all(&self, hashes: impl Iterator<Item = Hash>) -> Result<()> {
+    /// As [`admit`](Self::admit) for the first `lines_a_key` lines of each key, with the reads from
+    /// a cold disk all under way at once.
+    fn admit_all(&self, probes: &impl Probes, lines_a_key: usize) -> Result<()> {
         const NEAR: usize = 4;
         if self.is_checked_throughout() {
             return Ok(());
         }
         let lines = self.file.lines();
         let mut pages = Vec::new();
+        let hashes =
+            (0..probes.len()).flat_map(|key| lines.hashes(probes.hash(key)).take(lines_a_key));
         hashes.map(|hash| lines.page_of(hash)).for_each(|page| {
             if !self.checked[page].load(Relaxed) {
                 pages.push(page);
@@ -169,15 +172,16 @@ impl SubFilter {
         Ok(true)
     }
 
-    /// Tests one line for each hash.
-    pub fn probe(&self, hashes: &[Hash], matched: &mut Vec<bool>) -> Result<()> {
-        self.admit_all(hashes.iter().copied())?;
-        matched.resize(hashes.len(), false);
-        with_simd!(self.file.kernel, |simd| self
-            .file
-            .lines()
-            .sweep(simd, hashes, matched));
-        Ok(())
+    /// Tests the first line of each key. On an error, nothing was noted.
+    pub fn probe<P: Probes>(&self, probes: P) -> Result<P> {
+        self.admit_all(&probes, 1)?;
+        let lines = self.file.lines();
+        Ok(with_simd!(self.file.kernel, |simd| {
+            // As a local, it stays in registers.
+            let mut probes = probes;
+            lines.sweep(simd, &mut probes);
+            probes
+        }))
     }
 
     /// How many more keys fit. For the holder of the insert lock.
@@ -238,28 +242,27 @@ impl SubFilter {
         counted
     }
 
-    /// Sets keys in order until the room runs out. Notes which were
-    /// `held` already, and returns how many were set. On an error, none was. For the holder of the
-    /// insert lock.
-    pub fn set_each(
-        &self,
-        hashes: &[Hash],
-        counts_repeats: bool,
-        held: &mut [bool],
-    ) -> Result<usize> {
-        let lines = self.file.lines();
-        self.admit_all(hashes.iter().flat_map(|&first| lines.hashes(first)))?;
-        fence(AcqRel);
+    /// Sets the keys that were not found, in order, until the room runs out. Returns how many keys it
+    /// got through. On an error, none was set. For the holder of the insert lock.
+    pub fn set_each<P: Probes>(&self, probes: P, counts_repeats: bool) -> Result<(P, usize)> {
         let (before, changed) = (self.room(), &*self.changed);
+        if before > 0 {
+            self.admit_all(&probes, usize::MAX)?;
+        }
+        fence(AcqRel);
         let mut room = Room {
             keys: before,
             counts_repeats,
         };
+        let lines = self.file.lines();
         let mark = move |page: usize| changed[page].store(true, Release);
-        let set = with_simd!(self.file.kernel, |simd| lines
-            .set_each(simd, hashes, held, &mut room, mark));
+        let outcome = with_simd!(self.file.kernel, |simd| {
+            let mut probes = probes;
+            let through = lines.set_each(simd, &mut probes, &mut room, mark);
+            (probes, through)
+        });
         self.add_to_count(before - room.keys);
-        Ok(set)
+        Ok(outcome)
     }
 
     /// The pages changed since the last call. An insert marks a page after it sets the bits, so a

@@ -1,148 +1,231 @@
 //! Taking thousands of keys through the chain together, so that their cache misses overlap.
 
 use std::ops::Range;
-
-use zerocopy::IntoBytes;
+use std::sync::Mutex;
 
 use super::chain::Chain;
 use super::sub_filter::SubFilter;
 use crate::Result;
 use crate::filter::hash::Hash;
 use crate::filter::keys::Source;
+use crate::filter::places::{Flagged, Listed, Place, list_places};
 
 /// Keys in one sweep: enough to meet a page table entry again, few enough to stay in the cache.
 pub const SWEEP_KEYS: usize = 16_384;
-// `drop_held` counts in 16 bits, which vectorises well.
-const _: () = assert!(SWEEP_KEYS <= u16::MAX as usize);
+const _: () = assert!(SWEEP_KEYS < Place::MAX as usize);
 
 /// Some consecutive keys of a batch, on their way through the chain.
 #[derive(Default)]
 pub struct Sweep {
-    keys: usize,
-    /// These three describe, in order, every key that is not yet found, and some that are.
     hashes: Vec<Hash>,
-    origins: Vec<u32>,
-    held: Vec<bool>,
-    /// The outcome of the latest probes.
-    matched: Vec<bool>,
-    /// Where a key has several lines: the keys that have matched so far, by their place in `hashes`.
-    places: Vec<u32>,
-    next_lines: Vec<Hash>,
+    /// Once there is a list, only the flags of the keys on it are kept up.
+    found: Vec<bool>,
+    is_listed: bool,
+    /// The list: the keys that are not found, in order.
+    absent: Vec<Place>,
+    candidates: Candidates,
 }
 
 impl Sweep {
     /// Hashes all of the keys first. Hashing between prefetches would leave fewer of them in flight.
     pub fn start(&mut self, source: &dyn Source, keys: Range<usize>) {
-        self.keys = keys.len();
-        self.hashes.resize(self.keys, Hash::default());
+        cleared(&mut self.found, keys.len());
+        self.is_listed = false;
+        self.hashes.resize(keys.len(), Hash::default());
         source.fill(keys.start, &mut self.hashes);
-        self.origins.clear();
-        self.origins.extend(0..self.keys as u32);
-        self.held.clear();
-        self.held.resize(self.keys, false);
     }
 
     pub fn len(&self) -> usize {
-        self.keys
+        self.hashes.len()
+    }
+
+    pub fn hashes(&self) -> &[Hash] {
+        &self.hashes
+    }
+
+    fn flagged(&mut self) -> Flagged<'_> {
+        Flagged {
+            hashes: &self.hashes,
+            found: &mut self.found,
+        }
+    }
+
+    fn listed(&mut self) -> Listed<'_> {
+        Listed {
+            hashes: &self.hashes,
+            places: &mut self.absent,
+            kept: 0,
+        }
+    }
+
+    /// Probing a few keys again costs less than going by a list.
+    fn list_if_many_are_found(&mut self) {
+        let count = |found: &[bool]| found.iter().map(|&found| Place::from(found)).sum::<Place>();
+        if !self.is_listed && usize::from(count(&self.found)) > self.len() / 16 {
+            list_places(false, &self.found, &mut self.absent);
+            self.is_listed = true;
+        }
     }
 
     /// Marks the keys that these sub-filters hold.
     pub fn search(&mut self, chain: &Chain, indexes: Range<usize>) -> Result<()> {
         for sub_filter in chain.newest_first(indexes) {
-            // Probing a few keys again costs less than a pass to drop them.
-            self.drop_held(self.held.len() / 32);
-            sub_filter.probe(&self.hashes, &mut self.matched)?;
+            self.list_if_many_are_found();
             if sub_filter.file.header.shape.lines_per_key > 1 {
-                self.probe_further_lines(sub_filter)?;
+                self.search_several_lines(sub_filter)?;
+            } else if self.is_listed {
+                let kept = sub_filter.probe(self.listed())?.kept;
+                self.absent.truncate(kept);
             } else {
-                for (held, matched) in self.held.iter_mut().zip(&self.matched) {
-                    *held |= matched;
-                }
+                sub_filter.probe(self.flagged())?;
             }
         }
         Ok(())
     }
 
-    fn probe_further_lines(&mut self, sub_filter: &SubFilter) -> Result<()> {
-        const WORD: usize = size_of::<u64>();
-        self.places.resize(self.matched.len(), 0);
-        let mut count = 0;
-        for (matched, first) in self.matched.chunks(WORD).zip((0..).step_by(WORD)) {
-            // Few absent keys match, so most words are passed over.
-            if <[u8; WORD]>::try_from(matched.as_bytes()).ok() != Some([0; WORD]) {
-                for (&matched, place) in matched.iter().zip(first..) {
-                    self.places[count] = place;
-                    count += usize::from(matched);
-                }
+    fn search_several_lines(&mut self, sub_filter: &SubFilter) -> Result<()> {
+        let list = self.is_listed.then_some(&self.absent[..]);
+        for &place in self.candidates.held_by(sub_filter, &self.hashes, list)? {
+            self.found[usize::from(place)] = true;
+        }
+        if self.is_listed {
+            let mut kept = 0;
+            for at in 0..self.absent.len() {
+                let place = self.absent[at];
+                self.absent[kept] = place;
+                kept += usize::from(!self.found[usize::from(place)]);
             }
+            self.absent.truncate(kept);
         }
-        self.places.truncate(count);
-        self.next_lines.clear();
-        self.next_lines
-            .extend(self.places.iter().map(|&place| self.hashes[place as usize]));
-
-        for _ in 1..sub_filter.file.header.shape.lines_per_key {
-            self.next_lines
-                .iter_mut()
-                .for_each(|hash| *hash = hash.next());
-            sub_filter.probe(&self.next_lines, &mut self.matched)?;
-            keep_where(&self.matched, true, &mut self.next_lines, &mut self.places);
-        }
-        self.places
-            .iter()
-            .for_each(|&place| self.held[place as usize] = true);
         Ok(())
-    }
-
-    /// Drops the keys that were found, if there are more than `tolerated`.
-    fn drop_held(&mut self, tolerated: usize) {
-        let held: u16 = self.held.iter().map(|&held| u16::from(held)).sum();
-        if usize::from(held) > tolerated {
-            keep_where(&self.held, false, &mut self.hashes, &mut self.origins);
-            self.held.truncate(self.hashes.len());
-            self.held.fill(false);
-        }
     }
 
     /// Sets the keys that were not found, in order, for as long as the tail has room. Returns how
     /// many of the sweep's keys, from the first on, now have their answer.
     pub fn set_absent(&mut self, tail: &SubFilter, counts_repeats: bool) -> Result<usize> {
-        self.drop_held(0);
-        let set = tail.set_each(&self.hashes, counts_repeats, &mut self.held)?;
-        Ok(self
-            .origins
-            .get(set)
-            .map_or(self.len(), |&origin| origin as usize))
+        self.list_if_many_are_found();
+        if !self.is_listed {
+            return Ok(tail.set_each(self.flagged(), counts_repeats)?.1);
+        }
+        let (Listed { kept, .. }, through) = tail.set_each(self.listed(), counts_repeats)?;
+        let settled = (self.absent.get(through)).map_or(self.len(), |&place| place.into());
+        self.absent.truncate(kept);
+        Ok(settled)
     }
 
     /// Whether each of the sweep's keys was found.
     pub fn found(&mut self) -> &[bool] {
-        if self.held.len() == self.len() {
-            return &self.held;
+        if self.is_listed {
+            self.found.fill(true);
+            for &place in &self.absent {
+                self.found[usize::from(place)] = false;
+            }
         }
-        self.matched.clear();
-        self.matched.resize(self.keys, true);
-        for (&origin, &held) in self.origins.iter().zip(&self.held) {
-            self.matched[origin as usize] = held;
-        }
-        &self.matched
+        &self.found
     }
 
     /// The hashes of the keys that were not found, in order.
-    pub fn absent(&mut self) -> &[Hash] {
-        self.drop_held(0);
-        &self.hashes
+    pub fn absent(&mut self) -> impl Iterator<Item = Hash> {
+        if !self.is_listed {
+            list_places(false, &self.found, &mut self.absent);
+        }
+        hashes_at(&self.absent, &self.hashes)
     }
 }
 
-/// Keeps the pairs whose flag is `wanted`, with no branch to mispredict.
-fn keep_where(flags: &[bool], wanted: bool, hashes: &mut Vec<Hash>, numbers: &mut Vec<u32>) {
-    let mut kept = 0;
-    let pairs = (&mut hashes[..flags.len()], &mut numbers[..flags.len()]);
-    for (at, &flag) in flags.iter().enumerate() {
-        (pairs.0[kept], pairs.1[kept]) = (pairs.0[at], pairs.1[at]);
-        kept += usize::from(flag == wanted);
+/// Where a key has several lines: the keys whose lines have matched so far.
+#[derive(Default)]
+struct Candidates {
+    places: Vec<Place>,
+    /// The next line of each.
+    lines: Vec<Hash>,
+    matched: Vec<bool>,
+    /// Which of them matched.
+    survivors: Vec<Place>,
+}
+
+impl Candidates {
+    /// The keys that the sub-filter holds, of those on the list or else of all.
+    fn held_by(
+        &mut self,
+        sub_filter: &SubFilter,
+        hashes: &[Hash],
+        list: Option<&[Place]>,
+    ) -> Result<&[Place]> {
+        let mut lines_left = sub_filter.file.header.shape.lines_per_key;
+        self.lines.clear();
+        if let Some(list) = list {
+            list.clone_into(&mut self.places);
+            self.lines.extend(hashes_at(list, hashes));
+        } else {
+            list_matching(sub_filter, hashes, &mut self.matched, &mut self.places)?;
+            self.lines
+                .extend(hashes_at(&self.places, hashes).map(Hash::next));
+            lines_left -= 1;
+        }
+        while lines_left > 0 && !self.places.is_empty() {
+            list_matching(
+                sub_filter,
+                &self.lines,
+                &mut self.matched,
+                &mut self.survivors,
+            )?;
+            lines_left -= 1;
+            for (kept, &survivor) in self.survivors.iter().enumerate() {
+                self.places[kept] = self.places[usize::from(survivor)];
+                if lines_left > 0 {
+                    self.lines[kept] = self.lines[usize::from(survivor)].next();
+                }
+            }
+            self.places.truncate(self.survivors.len());
+            self.lines.truncate(self.survivors.len());
+        }
+        Ok(&self.places)
     }
-    hashes.truncate(kept);
-    numbers.truncate(kept);
+}
+
+fn list_matching(
+    sub_filter: &SubFilter,
+    hashes: &[Hash],
+    matched: &mut Vec<bool>,
+    places: &mut Vec<Place>,
+) -> Result<()> {
+    let found = cleared(matched, hashes.len());
+    list_places(
+        true,
+        sub_filter.probe(Flagged { hashes, found })?.found,
+        places,
+    );
+    Ok(())
+}
+
+fn hashes_at(places: &[Place], hashes: &[Hash]) -> impl Iterator<Item = Hash> {
+    places.iter().map(|&place| hashes[usize::from(place)])
+}
+
+/// Sweeps that calls are done with. New buffers would cost each call their page faults.
+#[derive(Default)]
+pub struct Spares(Mutex<Vec<Sweep>>);
+
+/// These never wait, so lookups do not, nor does a child that was forked while the lock was held.
+impl Spares {
+    pub fn take(&self) -> Sweep {
+        let spare = self.0.try_lock().ok().and_then(|mut spares| spares.pop());
+        spare.unwrap_or_default()
+    }
+
+    pub fn give_back(&self, sweep: Sweep) {
+        const MOST: usize = 4;
+        if let Ok(mut spares) = self.0.try_lock()
+            && spares.len() < MOST
+        {
+            spares.push(sweep);
+        }
+    }
+}
+
+fn cleared(flags: &mut Vec<bool>, count: usize) -> &mut [bool] {
+    flags.clear();
+    flags.resize(count, false);
+    flags
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::os::unix::fs::FileExt;
 
-use everbloom::{ErrorKind, Keys, Options, Reader, Writer};
+use everbloom::{ErrorKind, Keys, Options, Prehashed, Reader, Writer};
 use tempfile::tempdir;
 
 use crate::{numbered, options};
@@ -23,6 +23,9 @@ fn batches_give_the_answers_and_counts_of_single_calls() {
         options(0.5, 1000),
         options(0.5, 3).tightening(0.5),
         options(1e-4, 5000),
+        // The first sub-filters take one line a key, and the later ones two.
+        options(0.01, 20),
+        options(1e-9, 2000),
     ] {
         let store = tempdir().unwrap();
         let singly = Writer::create(&store, &options).unwrap();
@@ -31,7 +34,7 @@ fn batches_give_the_answers_and_counts_of_single_calls() {
             .iter()
             .map(|key| singly.contains(key).unwrap())
             .collect();
-        for size in [1, 7, 32, 33, 1000, 16_385, 60_000] {
+        for size in [1, 7, 32, 33, 200, 1000, 16_385, 60_000] {
             let store = tempdir().unwrap();
             let batched = Writer::create(&store, &options).unwrap();
             let mut answers = vec![true; keys.len()];
@@ -152,10 +155,10 @@ fn the_answers_must_be_as_many_as_the_keys() {
     writer.insert_batch(&[""; 0], &mut []).unwrap();
 }
 
-/// Counts how often a key is asked for.
+/// Counts how often a key is about to be hashed.
 struct Counted {
     keys: Vec<[u8; 8]>,
-    reads: Cell<usize>,
+    hashings: Cell<usize>,
 }
 
 impl Keys for Counted {
@@ -164,27 +167,31 @@ impl Keys for Counted {
     }
 
     fn key(&self, index: usize) -> &[u8] {
-        self.reads.update(|reads| reads + 1);
         &self.keys[index]
+    }
+
+    fn prehashed(&self, _: usize) -> Option<&Prehashed> {
+        self.hashings.update(|hashings| hashings + 1);
+        None
     }
 }
 
-/// What a sweep does not settle is read again and goes key by key, with the same answers. So only
+/// What a sweep does not settle is hashed again and goes key by key, with the same answers. So only
 /// this shows that sweeps do their work.
 #[test]
-fn a_batch_that_meets_no_growth_reads_each_key_once() {
+fn a_batch_that_meets_no_growth_hashes_each_key_once() {
     let store = tempdir().unwrap();
     let writer = Writer::create(&store, &options(0.01, 10_000)).unwrap();
     let batch = Counted {
         keys: numbered(0..1000),
-        reads: Cell::new(0),
+        hashings: Cell::new(0),
     };
     writer.insert_batch(&batch, &mut [false; 1000]).unwrap();
-    assert_eq!(batch.reads.take(), 1000);
+    assert_eq!(batch.hashings.take(), 1000);
     writer.append_batch(&batch).unwrap();
-    assert_eq!(batch.reads.take(), 1000);
+    assert_eq!(batch.hashings.take(), 1000);
     writer.contains_batch(&batch, &mut [false; 1000]).unwrap();
-    assert_eq!(batch.reads.take(), 1000);
+    assert_eq!(batch.hashings.take(), 1000);
 }
 
 #[test]

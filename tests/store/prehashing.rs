@@ -8,7 +8,7 @@ use crate::{numbered, options};
 
 struct Hashed {
     keys: Vec<([u8; 8], Prehashed)>,
-    keys_read: Cell<usize>,
+    read_a_key: Cell<bool>,
 }
 
 impl Keys for Hashed {
@@ -17,7 +17,7 @@ impl Keys for Hashed {
     }
 
     fn key(&self, index: usize) -> &[u8] {
-        self.keys_read.set(self.keys_read.get() + 1);
+        self.read_a_key.set(true);
         &self.keys[index].0
     }
 
@@ -29,7 +29,7 @@ impl Keys for Hashed {
 #[test]
 fn a_hash_is_used_only_by_a_store_with_its_seed() {
     let keys = numbered(0..1000);
-    for (seed, keys_read) in [(5, 0), (6, 1000)] {
+    for seed in [5, 6] {
         let store = tempfile::tempdir().unwrap();
         let writer = Writer::create(&store, &options(1e-9, 1000).seed(seed)).unwrap();
         let batch = Hashed {
@@ -37,10 +37,10 @@ fn a_hash_is_used_only_by_a_store_with_its_seed() {
                 .iter()
                 .map(|key| (*key, Prehashed::new(key, 5)))
                 .collect(),
-            keys_read: Cell::new(0),
+            read_a_key: Cell::new(false),
         };
         writer.append_batch(&batch).unwrap();
-        assert_eq!(batch.keys_read.get(), keys_read);
+        assert_eq!(batch.read_a_key.get(), seed != 5);
         assert!(keys.iter().all(|key| writer.contains(key).unwrap()));
     }
 }

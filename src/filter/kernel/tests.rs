@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::*;
 use crate::filter::page::{LINES_PER_PAGE, Page};
+use crate::filter::places::Flagged;
 use crate::filter::probe::Lines;
 
 const LINES: usize = 3 * LINES_PER_PAGE;
@@ -86,7 +87,11 @@ fn every_kernel_matches_the_oracle_bit_for_bit() {
                 .collect();
             assert!(expected.contains(&true) && expected.contains(&false));
             let mut swept = vec![false; probes.len()];
-            with_simd!(kernel, |simd| lines.sweep(simd, &probes, &mut swept));
+            let mut flagged = Flagged {
+                hashes: &probes,
+                found: &mut swept,
+            };
+            with_simd!(kernel, |simd| lines.sweep(simd, &mut flagged));
             assert_eq!(swept, expected, "{kernel:?}");
 
             let mut page = Page::filled_with(0);
@@ -119,4 +124,25 @@ fn the_processors_own_kernel_is_available() {
     #[cfg(target_arch = "aarch64")]
     assert_eq!(names[0], "neon");
     assert_eq!(names.last(), Some(&"portable"));
+}
+
+#[test]
+fn a_key_is_found_in_any_one_of_the_unrolled_spans() {
+    let hash = Hash::of(b"key", 0);
+    for kernel in Kernel::available() {
+        for (count, holder) in
+            (0..=UNROLLED).flat_map(|count| (0..=count).map(move |at| (count, at)))
+        {
+            // The others each lack one lane, and between them every lane.
+            let memory: Vec<Line> = (0..count).map(|_| Line::default()).collect();
+            for (at, line) in memory.iter().enumerate() {
+                for (lane, word) in line.0.iter().enumerate() {
+                    word.store(if at == holder || lane != at { !0 } else { 0 }, Relaxed);
+                }
+            }
+            let spans: Vec<_> = memory.chunks(1).map(Span::new).collect();
+            let found = with_simd!(kernel, |simd| simd.any_matches(&spans, hash));
+            assert_eq!(found, holder < count, "{kernel:?}, {holder} of {count}");
+        }
+    }
 }
