@@ -11,6 +11,7 @@ pub mod manifest;
 #[allow(unsafe_code)]
 pub mod mapping;
 pub mod names;
+pub mod paging;
 pub mod record;
 #[allow(unsafe_code)]
 mod sys;

@@ -70,10 +70,29 @@ impl<'a> Lines<'a> {
         simd.matches(self.lines, hash)
     }
 
+    /// These lines, as if a key had only its first.
+    #[inline(always)]
+    pub fn first_only(self) -> Self {
+        Self { per_key: 1, ..self }
+    }
+
     /// The same lines, if a key has one of them, with that count as a constant.
     #[inline(always)]
     pub fn if_one_a_key(self) -> Option<Self> {
-        (self.per_key == 1).then_some(Self { per_key: 1, ..self })
+        (self.per_key == 1).then_some(self.first_only())
+    }
+
+    /// The `wanted` pages that the keys fall on, in order and once each.
+    pub fn pages(self, probes: &impl Probes, wanted: impl Fn(usize) -> bool) -> Vec<usize> {
+        let mut pages = Vec::new();
+        for key in 0..probes.len() {
+            let own = self.hashes(probes.hash(key)).map(|hash| self.page_of(hash));
+            own.filter(|&page| wanted(page))
+                .for_each(|page| pages.push(page));
+        }
+        pages.sort_unstable();
+        pages.dedup();
+        pages
     }
 
     /// Sets a key's bits, and says whether any was missing. `changed` gets the page of each line
@@ -96,8 +115,7 @@ impl<'a> Lines<'a> {
     /// Tests the first line of each key.
     #[inline(always)]
     pub fn sweep<P: Probes>(self, simd: impl Simd, probes: &mut P) {
-        let first_lines = Self { per_key: 1, ..self };
-        first_lines.visit_prefetched(
+        self.first_only().visit_prefetched(
             probes,
             #[inline(always)]
             |probes, key| {
@@ -120,7 +138,7 @@ impl<'a> Lines<'a> {
         // The fewer instructions a key takes, the more fetches are in flight. So the usual cases
         // get loops of their own, with the count as a constant.
         match self.per_key {
-            1 => Self { per_key: 1, ..self }.set_in_order(simd, probes, room, changed),
+            1 => self.first_only().set_in_order(simd, probes, room, changed),
             2 => Self { per_key: 2, ..self }.set_in_order(simd, probes, room, changed),
             _ => self.set_in_order(simd, probes, room, changed),
         }

@@ -7,6 +7,7 @@ use zerocopy::FromZeros;
 
 use crate::disk::filter_file::{FilterFile, Verdict};
 use crate::disk::header::State;
+use crate::disk::paging::{EvictionWatch, Sample, visit_pages};
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
 use crate::filter::page::Page;
@@ -31,6 +32,7 @@ pub struct SubFilter {
     changed: Box<[AtomicBool]>,
     /// The latest state word that was seen to be sound and not sealed.
     tail_word: AtomicU64,
+    eviction: EvictionWatch,
 }
 
 fn page_marks(pages: u64) -> Result<Box<[AtomicBool]>> {
@@ -51,6 +53,7 @@ impl SubFilter {
             checked: page_marks(pages)?,
             changed: page_marks(if role == Role::Write { pages } else { 0 })?,
             tail_word: (!file.state_word()).into(),
+            eviction: EvictionWatch::default(),
             file,
         })
     }
@@ -100,29 +103,18 @@ impl SubFilter {
         }
     }
 
-    /// As [`admit`](Self::admit) for the first `lines_a_key` lines of each key, with the reads from
-    /// a cold disk all under way at once.
-    fn admit_all(&self, probes: &impl Probes, lines_a_key: usize) -> Result<()> {
-        const NEAR: usize = 4;
-        if self.is_checked_throughout() {
-            return Ok(());
+    /// As [`admit`](Self::admit), for a sweep of these lines that lasts as long as the result.
+    fn admit_all(&self, lines: Lines, probes: &impl Probes) -> Result<Option<Sample<'_>>> {
+        if probes.len() == 0 {
+            return Ok(None);
         }
-        let lines = self.file.lines();
-        let mut pages = Vec::new();
-        let hashes =
-            (0..probes.len()).flat_map(|key| lines.hashes(probes.hash(key)).take(lines_a_key));
-        hashes.map(|hash| lines.page_of(hash)).for_each(|page| {
-            if !self.checked[page].load(Relaxed) {
-                pages.push(page);
-            }
-        });
-        pages.sort_unstable();
-        pages.dedup();
-        for run in pages.chunk_by(|page, next| next - page <= NEAR) {
-            self.file
-                .read_ahead(run[0] as u64..run[run.len() - 1] as u64 + 1);
+        if !self.is_checked_throughout() {
+            let unchecked = lines.pages(probes, |page| !self.checked[page].load(Relaxed));
+            visit_pages(&self.file, &unchecked, |page| self.check(page))?;
         }
-        pages.into_iter().try_for_each(|page| self.check(page))
+        let (keys, random) = (probes.len() as u64, probes.hash(0).lanes);
+        let pages = || lines.pages(probes, |_| true);
+        Ok(self.eviction.prepare(&self.file, keys, random, pages))
     }
 
     #[cold]
@@ -174,8 +166,8 @@ impl SubFilter {
 
     /// Tests the first line of each key. On an error, nothing was noted.
     pub fn probe<P: Probes>(&self, probes: P) -> Result<P> {
-        self.admit_all(&probes, 1)?;
         let lines = self.file.lines();
+        let _sample = self.admit_all(lines.first_only(), &probes)?;
         Ok(with_simd!(self.file.kernel, |simd| {
             // As a local, it stays in registers.
             let mut probes = probes;
@@ -246,15 +238,16 @@ impl SubFilter {
     /// got through. On an error, none was set. For the holder of the insert lock.
     pub fn set_each<P: Probes>(&self, probes: P, counts_repeats: bool) -> Result<(P, usize)> {
         let (before, changed) = (self.room(), &*self.changed);
-        if before > 0 {
-            self.admit_all(&probes, usize::MAX)?;
-        }
+        let lines = self.file.lines();
+        let _sample = match before {
+            0 => None,
+            _ => self.admit_all(lines, &probes)?,
+        };
         fence(AcqRel);
         let mut room = Room {
             keys: before,
             counts_repeats,
         };
-        let lines = self.file.lines();
         let mark = move |page: usize| changed[page].store(true, Release);
         let outcome = with_simd!(self.file.kernel, |simd| {
             let mut probes = probes;

@@ -4,6 +4,8 @@ use rustix::ioctl;
 
 use super::*;
 
+pub const OWN_USAGE: libc::c_int = libc::RUSAGE_THREAD;
+
 pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
     if before.len() == 0 {
         // btrfs overwrites in place only with this flag. Other file systems refuse it.

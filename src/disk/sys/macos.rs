@@ -2,6 +2,9 @@
 
 use super::*;
 
+/// There are no figures for one thread.
+pub const OWN_USAGE: libc::c_int = libc::RUSAGE_SELF;
+
 pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
     // APFS copies on write, so blocks cannot be kept for an existing range.
     if before.len() < length {

@@ -276,6 +276,28 @@ pub fn read_ahead(map: &MmapRaw, range: Range<usize>) {
     let _ = map.advise_range(Advice::WillNeed, range.start, range.len());
 }
 
+/// What this thread has needed from disks so far.
+#[derive(Clone, Copy)]
+pub struct DiskUse {
+    /// Page faults that missed the cache.
+    pub major_faults: u64,
+    /// Read-ahead included. It stays zero where the system or the file system does not count.
+    pub bytes_read: u64,
+}
+
+pub fn disk_use() -> DiskUse {
+    // SAFETY: the struct is all integers, and the call fills it or leaves it alone.
+    let usage = unsafe {
+        let mut usage = std::mem::zeroed();
+        libc::getrusage(platform::OWN_USAGE, &mut usage);
+        usage
+    };
+    DiskUse {
+        major_faults: usage.ru_majflt as u64,
+        bytes_read: usage.ru_inblock as u64 * 512,
+    }
+}
+
 /// Takes the lock, unless another descriptor has it.
 pub fn try_lock(directory: &File) -> io::Result<bool> {
     intercept!(Lock);
