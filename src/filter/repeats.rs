@@ -17,9 +17,11 @@ pub fn firsts(hashes: &[Hash]) -> Vec<bool> {
     let mask = |hash: &Hash| {
         1_u64 << (hash.lanes % 64) | 1 << (hash.lanes / 64 % 64) | 1 << (hash.lanes / 4096 % 64)
     };
+    // Not by the hash's line, which the hashes of a build's group have much in common.
+    let word = |hash: &Hash| ((u128::from(hash.lanes) * words as u128) >> 64) as usize;
     let mut seen_and_repeated = vec![(0, 0); words];
     for hash in hashes {
-        let (seen, repeated) = &mut seen_and_repeated[hash.index(words)];
+        let (seen, repeated) = &mut seen_and_repeated[word(hash)];
         *repeated |= if mask(hash) & !*seen == 0 {
             mask(hash)
         } else {
@@ -28,14 +30,13 @@ pub fn firsts(hashes: &[Hash]) -> Vec<bool> {
         *seen |= mask(hash);
     }
     let mut met = Hashes::default();
-    let is_first = |hash: &Hash| {
-        mask(hash) & !seen_and_repeated[hash.index(words)].1 != 0 || met.insert(*hash)
-    };
+    let is_first =
+        |hash: &Hash| mask(hash) & !seen_and_repeated[word(hash)].1 != 0 || met.insert(*hash);
     hashes.iter().map(is_first).collect()
 }
 
 /// An exact set of hashes.
-pub type Hashes = HashSet<Hash, BuildHasherDefault<AlreadyHashed>>;
+type Hashes = HashSet<Hash, BuildHasherDefault<AlreadyHashed>>;
 
 impl std::hash::Hash for Hash {
     fn hash<H: Hasher>(&self, state: &mut H) {
@@ -44,7 +45,7 @@ impl std::hash::Hash for Hash {
 }
 
 #[derive(Default)]
-pub struct AlreadyHashed(u64);
+struct AlreadyHashed(u64);
 
 impl Hasher for AlreadyHashed {
     fn write(&mut self, _: &[u8]) {

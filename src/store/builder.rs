@@ -7,9 +7,12 @@ use super::create;
 use super::progress::Progress;
 use super::spool::Spool;
 use super::staging::Staging;
+use super::sweep::SWEEP_KEYS;
 use crate::disk::access::Access;
 use crate::disk::bookmark::Bookmark;
 use crate::filter::hash::Hash;
+use crate::filter::kernel::Kernel;
+use crate::filter::keys::{Hashed, Source};
 use crate::{Error, ErrorKind, Keys, Options, Result, ShipOptions, Stats, Writer};
 
 /// Collects keys, then makes a store whose first sub-filter is sized for the distinct ones.
@@ -21,6 +24,9 @@ pub struct Builder {
     spool: Spool,
     options: Options,
     seed: u64,
+    kernel: Kernel,
+    /// Those of the latest keys.
+    hashes: Vec<Hash>,
     bookmark: Vec<u8>,
     allow_empty: bool,
 }
@@ -38,12 +44,15 @@ impl Builder {
             ));
         }
         let seed = options.parameters(create::new_seed()?)?.seed;
+        let kernel = Kernel::select()?;
         let staging = Staging::begin(destination.as_ref(), ship, Access::DEFAULT, Access::DEFAULT)?;
         Ok(Self {
             spool: Spool::new(staging.directory.scratch_file()?),
             staging,
             options: options.clone().seed(seed),
             seed,
+            kernel,
+            hashes: Vec::new(),
             bookmark: Vec::new(),
             allow_empty: false,
         })
@@ -57,7 +66,16 @@ impl Builder {
     /// Adds each key. After an error, the whole batch can be added again.
     pub fn add_batch(&mut self, keys: &(impl Keys + ?Sized)) -> Result<()> {
         self.staging.lock.require_own(&self.staging.directory)?;
-        (0..keys.len()).try_for_each(|index| self.spool.push(Hash::of(keys.key(index), self.seed)))
+        let (seed, kernel) = (self.seed, self.kernel);
+        for first in (0..keys.len()).step_by(SWEEP_KEYS) {
+            self.hashes
+                .resize(SWEEP_KEYS.min(keys.len() - first), Hash::default());
+            Hashed { keys, seed, kernel }.fill(first, &mut self.hashes);
+            self.hashes
+                .iter()
+                .try_for_each(|&hash| self.spool.push(hash))?;
+        }
+        Ok(())
     }
 
     /// Lets [`finish`](Self::finish) make a store with no keys. By default that is an error, since

@@ -96,10 +96,14 @@ pub(super) fn first_shape(manifest: &Manifest) -> Result<Shape> {
 
 pub(super) fn full(subject: &str, manifest: &Manifest, chain: &[Usage]) -> Error {
     let keys: u64 = chain.iter().map(|usage| usage.shape.capacity).sum();
+    let parameters = manifest.identity.parameters;
+    let (no_growth, capacity) = (parameters.no_growth, parameters.capacity);
     let reason = match manifest.max_size {
-        _ if manifest.identity.parameters.no_growth => {
-            "it does not grow; use a larger capacity".into()
-        }
+        _ if no_growth && keys < capacity => format!(
+            "it does not grow, and a size cap left no room for all {capacity}; make a store with a \
+             larger cap"
+        ),
+        _ if no_growth => "it does not grow; use a larger capacity".into(),
         Some(cap) => format!("its size cap is {cap} bytes; raise the cap"),
         None => "the next sub-filter would pass 64 TiB".into(),
     };

@@ -135,3 +135,16 @@ fn the_file_of_an_interrupted_growth_is_adopted_only_within_the_cap() {
     writer.append("one more").unwrap();
     assert_eq!(writer.stats().unwrap().bytes, cap);
 }
+
+#[test]
+fn a_full_store_that_does_not_grow_names_the_cap_that_shrank_it() {
+    let store = tempdir().unwrap();
+    let options = options(0.01, 100_000).no_growth(true);
+    let writer = Writer::create(&store, &options.max_size(Some(50_000))).unwrap();
+    let failure = writer.append_batch(&numbered(0..100_000)).unwrap_err();
+    let message = failure.error.to_string();
+    assert!(
+        message.ends_with("a size cap left no room for all 100000; make a store with a larger cap"),
+        "{message}"
+    );
+}
