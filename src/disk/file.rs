@@ -66,6 +66,10 @@ impl StoreFile {
         self.named("read", sys::read(&self.file, offset, buffer))
     }
 
+    pub fn read_ahead(&self, offset: u64, length: usize) {
+        sys::read_file_ahead(&self.file, offset..offset + length as u64);
+    }
+
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {
         self.named("write", sys::write(&self.file, offset, bytes))
     }

@@ -81,12 +81,26 @@ impl Spool {
         Ok(())
     }
 
+    fn read_ahead(&self, group: usize) {
+        for block in self
+            .groups
+            .get(group)
+            .iter()
+            .flat_map(|group| &group.blocks)
+        {
+            self.file
+                .read_ahead(block.offset, block.hashes * size_of::<Hash>());
+        }
+    }
+
     /// Returns how many hashes are left.
     pub fn drop_repeats(&mut self) -> Result<u64> {
         // Only a group with many repeats passes this, and then drops them as it goes.
         let usual = (self.written / GROUPS + self.block_hashes) * 5 / 4;
         let (mut hashes, mut distinct) = (Vec::with_capacity(usual + 2 * self.block_hashes), 0);
-        for group in &mut self.groups {
+        for index in 0..GROUPS {
+            self.read_ahead(index + 1);
+            let group = &mut self.groups[index];
             hashes.clear();
             let (mut limit, mut dropped) = (usual, false);
             for block in &group.blocks {
@@ -107,7 +121,8 @@ impl Spool {
 
     pub fn drain(self, mut take: impl FnMut(&[Hash]) -> Result<()>) -> Result<()> {
         let mut buffer = Vec::new();
-        for group in &self.groups {
+        for (index, group) in self.groups.iter().enumerate() {
+            self.read_ahead(index + 1);
             for block in &group.blocks {
                 buffer.clear();
                 block.append_to(&mut buffer, &self.file)?;

@@ -28,6 +28,8 @@ pub fn back_holes(_: &File, _: &MmapRaw) -> io::Result<()> {
 
 pub fn drop_cache(_: &File) {}
 
+pub fn read_file_ahead(_: &File, _: Range<u64>) {}
+
 pub fn split_folio(_: &MmapRaw, _: usize) {}
 
 /// The lists of macOS are not POSIX's, and leave the mode's bits their meaning.
