@@ -1,5 +1,9 @@
 //! From a key to the lines and bits that stand for it. All of this is part of the format.
 
+use std::cell::RefCell;
+
+use twox_hash::XxHash3_128;
+use xxhash_rust::const_xxh3::const_custom_default_secret;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
@@ -16,7 +20,10 @@ pub struct Hash {
 impl Hash {
     #[inline(always)]
     pub fn of(key: &[u8], seed: u64) -> Self {
-        let hash = xxh3_128_with_seed(key, seed);
+        let hash = match key.len() {
+            ..=LONGEST_SHORT_KEY => xxh3_128_with_seed(key, seed),
+            _ => xxh3_of_long_key(key, seed),
+        };
         Self {
             line: (hash >> 64) as u64,
             lanes: hash as u64,
@@ -45,8 +52,45 @@ impl Hash {
     }
 }
 
+/// XXH3 mixes its seed into a key of up to this length, and into a table for a longer one.
+const LONGEST_SHORT_KEY: usize = 240;
+
+/// The same XXH3-128. Making the table takes as long as hashing 256 bytes, so the last one is kept,
+/// and this library picks its instructions at run time, though it is the slower on short keys.
+#[inline(never)]
+fn xxh3_of_long_key(key: &[u8], seed: u64) -> u128 {
+    thread_local! {
+        static LAST: RefCell<(u64, [u8; 192])> =
+            const { RefCell::new((0, const_custom_default_secret(0))) };
+    }
+    LAST.with_borrow_mut(|last| {
+        if last.0 != seed {
+            *last = (seed, const_custom_default_secret(seed));
+        }
+        XxHash3_128::oneshot_with_secret(&last.1, key).expect("the table has the usual length")
+    })
+}
+
 #[inline(always)]
 fn fold(word: u64) -> u64 {
     let product = u128::from(word ^ 0x243f_6a88_85a3_08d3) * 0x9e37_79b9_7f4a_7c15;
     (product >> 64) as u64 ^ product as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_of_every_length_get_the_one_hash_whichever_seed_came_before() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let bytes: Vec<_> = (0..2200).map(|_| random.u8(..)).collect();
+        for key in (0..=bytes.len()).rev().map(|length| &bytes[..length]) {
+            for seed in [0, 7, 7, u64::MAX, random.u64(..)] {
+                let Hash { line, lanes } = Hash::of(key, seed);
+                let whole = u128::from(line) << 64 | u128::from(lanes);
+                assert_eq!(whole, xxh3_128_with_seed(key, seed), "{} bytes", key.len());
+            }
+        }
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Hash, LANES, Line, Simd};
+use super::{Hash, LANES, Line, Simd, Span};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Portable;
@@ -40,5 +40,17 @@ impl Simd for Portable {
     #[inline(always)]
     fn lanes(self, bits: Self::Vector) -> [u64; LANES] {
         bits
+    }
+
+    /// Shifting each lane takes fewer instructions than making its mask.
+    #[inline(always)]
+    fn matches(self, span: Span, hash: Hash) -> bool {
+        let lanes = self
+            .load(span.pick(hash))
+            .into_iter()
+            .zip(hash.lanes.to_le_bytes());
+        lanes.fold(1, |all, (bits, position)| {
+            all & bits.wrapping_shr(position.into())
+        }) != 0
     }
 }
