@@ -95,16 +95,27 @@ impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
 fn hash_each(keys: &(impl Keys + ?Sized), seed: u64, first: usize, hashes: &mut [Hash]) {
     let count = keys.len();
     assert!(first <= count && hashes.len() <= count - first);
-    for (index, hash) in (first..count).zip(hashes) {
-        *hash = match keys.prehashed(index) {
-            Some(prehashed) if prehashed.seed == seed => prehashed.hash,
-            _ => {
-                if index + KEYS_AHEAD < count {
-                    prefetch(keys.key(index + KEYS_AHEAD).as_ptr());
-                }
-                Hash::of(keys.key(index), seed)
+    // Two loops, since a branch in one costs a fifth of a short key's time.
+    let followed = (count - first).saturating_sub(KEYS_AHEAD).min(hashes.len());
+    let (early, late) = hashes.split_at_mut(followed);
+    for (index, hash) in (first..count).zip(early) {
+        *hash = hash_at(keys, index, seed, Some(index + KEYS_AHEAD));
+    }
+    for (index, hash) in (first + followed..count).zip(late) {
+        *hash = hash_at(keys, index, seed, None);
+    }
+}
+
+#[inline(always)]
+fn hash_at(keys: &(impl Keys + ?Sized), index: usize, seed: u64, later: Option<usize>) -> Hash {
+    match keys.prehashed(index) {
+        Some(prehashed) if prehashed.seed == seed => prehashed.hash,
+        _ => {
+            if let Some(later) = later {
+                prefetch(keys.key(later).as_ptr());
             }
-        };
+            Hash::of(keys.key(index), seed)
+        }
     }
 }
 

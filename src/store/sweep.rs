@@ -60,8 +60,10 @@ impl Sweep {
 
     /// Probing a few keys again costs less than going by a list.
     fn list_if_many_are_found(&mut self) {
-        let count = |found: &[bool]| found.iter().map(|&found| Place::from(found)).sum::<Place>();
-        if !self.is_listed && usize::from(count(&self.found)) > self.len() / 16 {
+        const SAMPLES: usize = 256;
+        let sample = self.found.iter().step_by(self.len() / SAMPLES + 1);
+        let few = sample.len() / 16;
+        if !self.is_listed && sample.filter(|&&found| found).count() > few {
             list_places(false, &self.found, &mut self.absent);
             self.is_listed = true;
         }
