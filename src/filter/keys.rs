@@ -37,7 +37,7 @@ pub struct Prehashed {
 }
 
 impl Prehashed {
-    /// Hashes `key` for stores with this [`seed`](crate::Parameters::seed).
+    /// Hashes `key` for stores with this [`seed`](crate::Reader::seed).
     #[inline]
     pub fn new(key: &[u8], seed: u64) -> Self {
         let hash = Hash::of(key, seed);

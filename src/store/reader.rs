@@ -64,6 +64,11 @@ impl Reader {
         lookup::preview(self, &self.chain.hashed(keys), new)
     }
 
+    /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
+    pub fn seed(&self) -> u64 {
+        self.chain.identity.parameters.seed
+    }
+
     /// The store's figures as of now.
     pub fn stats(&self) -> Result<Stats> {
         self.catch_up()?;

@@ -223,6 +223,11 @@ impl Writer {
         Ok(self.lock_upkeep()?.bookmark.current.bytes.clone())
     }
 
+    /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
+    pub fn seed(&self) -> u64 {
+        self.chain.identity.parameters.seed
+    }
+
     /// The store's figures as of now.
     pub fn stats(&self) -> Result<Stats> {
         let manifest = self.lock_upkeep()?.manifest.clone();

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use everbloom::{Keys, Prehashed, Writer};
+use everbloom::{Keys, Prehashed, Reader, Writer};
 
 use crate::{numbered, options};
 
@@ -32,6 +32,10 @@ fn a_hash_is_used_only_by_a_store_with_its_seed() {
     for seed in [5, 6] {
         let store = tempfile::tempdir().unwrap();
         let writer = Writer::create(&store, &options(1e-9, 1000).seed(seed)).unwrap();
+        assert_eq!(
+            (writer.seed(), Reader::open(&store).unwrap().seed()),
+            (seed, seed)
+        );
         let batch = Hashed {
             keys: keys
                 .iter()

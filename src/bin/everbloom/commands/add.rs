@@ -40,7 +40,7 @@ impl Add {
         let writer = Writer::open_or_create(&self.store, &self.opening.options())?;
         let before = writer.stats()?.keys;
         let (lines, stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
-            let mut input = sources.read();
+            let mut input = sources.hashed_with(feed.writer.seed()).read();
             while let Some(batch) = input.next(&Round::PROMPT)? {
                 if self.assume_new {
                     feed.append(batch)?;

@@ -44,7 +44,7 @@ impl Check {
         let sources = self.input.find(echo)?;
         let mut reader = Reader::open(&self.store)?;
         let mut output = output::Lines::new()?;
-        let mut input = sources.read();
+        let mut input = sources.hashed_with(reader.seed()).read();
         let mut selected = 0;
         while let Some(batch) = input.next(&Round::PROMPT)? {
             let lines = batch.select(&self.look_up(&mut reader, batch)?, !self.invert_match);
