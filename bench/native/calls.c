@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-enum { KEY = 16, BATCH = 16384 };
+enum { KEY = 16, BATCH = 16384, CACHED = 256 };
 
 static void check(bool succeeded) {
     if (!succeeded) {
@@ -61,6 +61,7 @@ int main(int argc, char **argv) {
     }
     TIME(BATCH, everbloom_reader_contains_batch(reader, keys + at, BATCH, answers, NULL, NULL));
     TIME(1, everbloom_reader_contains(reader, bytes + at * KEY, KEY, &answer, NULL));
+    TIME(1, everbloom_reader_contains(reader, bytes + at % CACHED * KEY, KEY, &answer, NULL));
     everbloom_reader_close(reader);
 
     everbloom_writer *writer = create(argv[3]);

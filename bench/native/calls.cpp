@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t key_bytes = 16;
 constexpr std::size_t batch = 16384;
+constexpr std::size_t cached = 256;
 
 template <class Call>
 void time_each(std::size_t count, std::size_t step, Call call) {
@@ -47,6 +48,7 @@ void run(const std::vector<std::string> &arguments) {
     time_each(count, batch,
               [&](std::size_t at) { return reader.contains_batch(lists[at / batch]); });
     time_each(count, 1, [&](std::size_t at) { return reader.contains(key(at)); });
+    time_each(count, 1, [&](std::size_t at) { return reader.contains(key(at % cached)); });
 
     everbloom::options options;
     options.error_rate = 0.01;

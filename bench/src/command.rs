@@ -9,12 +9,14 @@ use crate::measure::{Samples, figure, row, seconds, table};
 use crate::workload::scratch;
 
 /// Each runs in a shell, in one directory for the round, with `$1` as the file of lines.
-const COMMANDS: [&str; 8] = [
+const COMMANDS: [&str; 10] = [
     r#"everbloom dedupe seen --error-rate 1e-6 "$1""#,
     r#"awk '!s[$0]++' "$1""#,
     r#"sort -u "$1""#,
     r#"everbloom dedupe seen "$1""#,
+    r#"everbloom dedupe sized --error-rate 1e-6 --capacity 7.5M "$1""#,
     r#"everbloom dedupe to-file --error-rate 1e-6 "$1" > new"#,
+    r#"dd if="$1" of=copy bs=8M oflag=dsync status=none"#,
     r#"everbloom add added --error-rate 1e-6 "$1""#,
     r#"everbloom check added "$1""#,
     r#"everbloom build built --error-rate 1e-6 "$1""#,

@@ -8,51 +8,96 @@ use std::fs::File;
 use std::hint::black_box;
 use std::path::Path;
 
-use everbloom::{Reader, Writer};
+use everbloom::{Keys, Reader, Writer};
 
 use crate::Settings;
 use crate::installed::Installed;
 use crate::measure::{Samples, nanoseconds_each, table};
-use crate::workload::{self, BATCH, Key, count_true, defaults, filled, scratch};
+use crate::workload::{self, BATCH, Key, defaults, filled, scratch};
 
+const RUST: &str = "Rust";
+const RUST_ARRAYS: &str = "Rust, with `[u8; 16]` keys";
 const KEYS: usize = 256 * BATCH;
-const COLUMNS: [&str; 6] = [
+/// So few that their lines stay in the processor's cache, and a call's own cost shows.
+const CACHED_KEYS: usize = 256;
+const COLUMNS: [&str; 7] = [
     "absent, packed",
     "absent, list",
     "absent, single",
+    "cached, single",
     "insert, packed",
     "insert, single",
     "an empty call",
 ];
 
-fn rust(store: &Path, keys: &[Key], new_stores: [&Path; 2]) -> Vec<f64> {
-    let slices: Vec<&[u8]> = keys.iter().map(|key| &key[..]).collect();
-    let time = |work: &dyn Fn() -> usize| nanoseconds_each(KEYS, || _ = black_box(work()));
-    let each = |call: &dyn Fn(&[u8]) -> bool| keys.iter().filter(|key| call(&key[..])).count();
+/// The layout that the other languages pass, in which keys may have any length.
+struct Packed<'a> {
+    bytes: &'a [u8],
+    offsets: &'a [u64],
+}
+
+impl Keys for Packed<'_> {
+    fn len(&self) -> usize {
+        self.offsets.len() - 1
+    }
+
+    fn key(&self, index: usize) -> &[u8] {
+        &self.bytes[self.offsets[index] as usize..self.offsets[index + 1] as usize]
+    }
+}
+
+/// `key` gives the key at an index, and `batch` the batch that starts there.
+fn rust<K: AsRef<[u8]>, B: Keys>(
+    store: &Path,
+    new_stores: [&Path; 2],
+    key: impl Fn(usize) -> K,
+    batch: impl Fn(usize) -> B,
+) -> Vec<f64> {
+    fn time<T>(step: usize, mut call: impl FnMut(usize) -> T) -> f64 {
+        nanoseconds_each(KEYS, || {
+            for at in (0..KEYS).step_by(step) {
+                black_box(call(at));
+            }
+        })
+    }
+    let list: Vec<_> = (0..KEYS).map(&key).collect();
+    let answers = &mut [false; BATCH];
     let reader = Reader::open(store).unwrap();
-    let packed = || {
-        count_true(keys, BATCH, |keys, present| {
-            reader.contains_batch(keys, present).unwrap()
+    let [batched, single] = new_stores.map(|store| Writer::create(store, &defaults()).unwrap());
+    let mut packed = || {
+        time(BATCH, |at| {
+            reader.contains_batch(&batch(at), answers).unwrap()
         })
     };
-    let [batched, single] = new_stores.map(|store| Writer::create(store, &defaults()).unwrap());
     vec![
-        time(&packed),
-        time(&packed),
-        time(&|| {
-            count_true(&slices, BATCH, |keys, present| {
-                reader.contains_batch(keys, present).unwrap()
-            })
+        packed(),
+        packed(),
+        time(BATCH, |at| {
+            reader
+                .contains_batch(&list[at..][..BATCH], answers)
+                .unwrap()
         }),
-        time(&|| each(&|key| reader.contains(key).unwrap())),
-        time(&|| {
-            count_true(keys, BATCH, |keys, new| {
-                batched.insert_batch(keys, new).unwrap()
-            })
+        time(1, |at| reader.contains(key(at)).unwrap()),
+        time(1, |at| reader.contains(key(at % CACHED_KEYS)).unwrap()),
+        time(BATCH, |at| {
+            batched.insert_batch(&batch(at), answers).unwrap()
         }),
-        time(&|| each(&|key| single.insert(key).unwrap())),
-        time(&|| each(black_box(&|_| false))),
+        time(1, |at| single.insert(key(at)).unwrap()),
+        time(1, black_box::<fn(usize) -> usize>(|at| at)),
     ]
+}
+
+/// Keys whose length the compiler knows.
+struct Arrays<'a>(&'a [Key]);
+
+impl Keys for Arrays<'_> {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn key(&self, index: usize) -> &[u8] {
+        &self.0[index]
+    }
 }
 
 pub fn run(settings: &Settings) {
@@ -65,17 +110,27 @@ pub fn run(settings: &Settings) {
     );
     let store = filled(&defaults(), settings.keys);
     let keys = workload::absent(KEYS);
+    let (bytes, key_bytes) = (keys.as_flattened(), black_box(size_of::<Key>()));
+    let offsets: Vec<_> = (0..=bytes.len() as u64).step_by(key_bytes).collect();
     let key_file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&key_file, keys.as_flattened()).unwrap();
+    std::fs::write(&key_file, bytes).unwrap();
 
-    let mut languages =
-        ["Rust", "C", "C++", "Go"].map(|name| (name, COLUMNS.map(|_| Samples::default())));
+    let mut languages = [RUST_ARRAYS, RUST, "C", "C++", "Go"]
+        .map(|name| (name, COLUMNS.map(|_| Samples::default())));
     for _ in 0..2 * settings.rounds + 1 {
         for (name, columns) in &mut languages {
             let scratches = [scratch(), scratch()];
             let new_stores = scratches.each_ref().map(|store| store.path());
-            let figures = if *name == "Rust" {
-                rust(store.path(), &keys, new_stores)
+            let figures = if *name == RUST_ARRAYS {
+                let batch = |at| Arrays(&keys[at..][..BATCH]);
+                rust(store.path(), new_stores, |at| &keys[at], batch)
+            } else if *name == RUST {
+                let batch = |at| Packed {
+                    bytes,
+                    offsets: &offsets[at..][..=BATCH],
+                };
+                let key = |at| &bytes[at * key_bytes..][..key_bytes];
+                rust(store.path(), new_stores, key, batch)
             } else {
                 let mut program = installed.command(installed.prefix.join(*name));
                 program

@@ -1,4 +1,4 @@
-//! Batch calls on stores, keys and batches unlike the ones that the peers are compared on.
+//! Calls on stores, keys and batches unlike the ones that the peers are compared on.
 
 use everbloom::{Keys, Options, Reader, Writer};
 
@@ -6,12 +6,15 @@ use crate::Settings;
 use crate::measure::{Samples, figure, row, seconds, table};
 use crate::workload::{self, BATCH, defaults, scratch};
 
+#[derive(Clone)]
 struct Case {
     name: String,
     options: Options,
     keys: u64,
     key_bytes: usize,
     batch: usize,
+    /// Whether each key of a batch gets a call of its own.
+    singly: bool,
     kernel: &'static str,
 }
 
@@ -29,6 +32,14 @@ impl Keys for Packed<'_> {
 
     fn key(&self, index: usize) -> &[u8] {
         &self.bytes[index * self.key_bytes..][..self.key_bytes]
+    }
+}
+
+impl Packed<'_> {
+    fn each(&self, answers: &mut [bool], call: impl Fn(&[u8]) -> everbloom::Result<bool>) {
+        for (key, answer) in self.bytes.chunks_exact(self.key_bytes).zip(answers) {
+            *answer = call(key).unwrap();
+        }
     }
 }
 
@@ -74,8 +85,9 @@ impl Case {
         unsafe { std::env::set_var("EVERBLOOM_KERNEL", self.kernel) };
         let store = scratch();
         let writer = Writer::create(&store, &self.options).unwrap();
-        let insert = self.time(0..self.keys, |keys, new| {
-            writer.insert_batch(keys, new).unwrap()
+        let insert = self.time(0..self.keys, |keys, new| match self.singly {
+            true => keys.each(new, |key| writer.insert(key)),
+            false => writer.insert_batch(keys, new).unwrap(),
         });
         writer.close().unwrap();
 
@@ -83,8 +95,10 @@ impl Case {
         let absent = || workload::absent_numbers(lookups);
         let present = || workload::present_numbers(lookups, self.keys);
         let reader = Reader::open(&store).unwrap();
-        let contains =
-            |keys: &Packed, present: &mut [bool]| reader.contains_batch(keys, present).unwrap();
+        let contains = |keys: &Packed, present: &mut [bool]| match self.singly {
+            true => keys.each(present, |key| reader.contains(key)),
+            false => reader.contains_batch(keys, present).unwrap(),
+        };
         let first_pass = self.time(absent(), contains);
         self.time(present(), contains);
         let [absent, present, half, preview] = Samples::interleaved(rounds, || {
@@ -109,7 +123,11 @@ impl Case {
             absent,
             present,
             half,
-            preview,
+            if self.singly {
+                Samples::default()
+            } else {
+                preview
+            },
             figure(first_pass)
         );
     }
@@ -123,6 +141,7 @@ pub fn run(settings: &Settings) {
         keys,
         key_bytes: 16,
         batch: BATCH,
+        singly: false,
         kernel: "",
     };
     let sizes = [100_000, 1000, 10, 1]
@@ -158,6 +177,23 @@ pub fn run(settings: &Settings) {
         kernel,
         ..case(format!("the {kernel} kernel"))
     }));
+    let (small, usual) = (format!("{} keys", keys / 100), format!("{keys} keys"));
+    let also_singly = [
+        &small,
+        &usual,
+        "error rate 1e-9",
+        "first capacity 100",
+        "the avx2 kernel",
+    ];
+    let singles = cases
+        .iter()
+        .filter(|case| also_singly.contains(&&*case.name));
+    let singles = singles.map(|case| Case {
+        name: format!("one key a call, {}", case.name),
+        singly: true,
+        ..case.clone()
+    });
+    cases.extend(singles.collect::<Vec<_>>());
 
     table(
         &format!(

@@ -17,7 +17,7 @@ import (
 	"everbloom.invalid/everbloom"
 )
 
-const keyBytes, batch = 16, 16384
+const keyBytes, batch, cached = 16, 16384, 256
 
 func check(err error) {
 	if err != nil {
@@ -55,6 +55,7 @@ func main() {
 	}
 	timeEach(batch, func(at int) { must(reader.ContainsBatch(everbloom.Bytes(keys[at:][:batch]), answers)) })
 	timeEach(1, func(at int) { must(reader.Contains(key(at))) })
+	timeEach(1, func(at int) { must(reader.Contains(key(at % cached))) })
 
 	options := &everbloom.Options{ErrorRate: 0.01}
 	writer := must(everbloom.Create(context.Background(), os.Args[3], options))
