@@ -75,3 +75,46 @@ impl Drop for Briefly<'_> {
         self.0.store(false, Release);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::AtomicU64;
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+
+    /// Each holder leaves its core between reading the count and writing it.
+    #[test]
+    fn holders_of_either_kind_keep_all_others_out() {
+        let (lock, count) = (InsertLock::default(), AtomicU64::new(0));
+        let add_one = || {
+            let before = count.load(Relaxed);
+            std::thread::sleep(SLEEP);
+            count.store(before + 1, Relaxed);
+        };
+        std::thread::scope(|scope| {
+            for _ in 0..4 {
+                scope.spawn(|| {
+                    for _ in 0..50 {
+                        let briefly = lock.try_briefly();
+                        let _inserting = briefly.is_none().then(|| lock.wait().unwrap());
+                        add_one();
+                    }
+                });
+            }
+        });
+        assert_eq!(count.into_inner(), 200);
+    }
+
+    #[test]
+    fn a_panic_with_the_lock_refuses_it_to_both_kinds() {
+        let lock = InsertLock::default();
+        std::panic::catch_unwind(|| {
+            let _inserting = lock.wait();
+            panic!("in the middle of a growth");
+        })
+        .unwrap_err();
+        assert!(lock.try_briefly().is_none());
+        assert!(lock.wait().is_none());
+    }
+}

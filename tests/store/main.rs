@@ -12,6 +12,7 @@ mod progress;
 mod rate;
 mod reading;
 mod schedule;
+mod short_way;
 
 use std::ops::Range;
 use std::path::Path;

@@ -108,3 +108,29 @@ fn first_touches_race_with_inserts() {
     }
     assert_whole(&store, 0..next.into_inner());
 }
+
+/// Every append counts, so a moment with two threads in the tail shows in the counts. Single
+/// appends take the lock in one way, and batches in the other.
+#[test]
+fn racing_appends_fill_each_sub_filter_exactly() {
+    for _ in 0..quick_or_long(3, 100) {
+        let (_scratch, store) = scratch();
+        let writer = Writer::create(&store, &options(0.01, 10).growth(1.5)).unwrap();
+        std::thread::scope(|scope| {
+            for (thread, length) in (0..THREADS).zip([1, 1, 1, 100]) {
+                let (writer, own) = (&writer, keys(thread * KEYS..(thread + 1) * KEYS));
+                scope.spawn(move || {
+                    for batch in own.chunks(length) {
+                        writer.append_batch(batch).unwrap();
+                    }
+                });
+            }
+        });
+        let stats = writer.stats().unwrap();
+        assert_eq!(stats.keys, THREADS * KEYS);
+        let (_, sealed) = stats.sub_filters.split_last().unwrap();
+        assert!(sealed.iter().all(|one| one.keys == one.capacity));
+        writer.close().unwrap();
+        assert_whole(&store, 0..THREADS * KEYS);
+    }
+}
