@@ -76,17 +76,56 @@ impl EvictionWatch {
         }
         sample
     }
+
+    fn note(&self, keys: u64, bytes_read: u64) {
+        /// With more keys than this for each page that is missing, faults are the cheaper way.
+        const KEYS_A_MISS: u64 = 128;
+        let is_evicted = bytes_read / PAGE_BYTES * KEYS_A_MISS > keys;
+        // A store would take the cache line from the other threads.
+        if self.is_evicted.load(Relaxed) != is_evicted {
+            self.is_evicted.store(is_evicted, Relaxed);
+        }
+    }
 }
 
 impl Drop for Sample<'_> {
     fn drop(&mut self) {
-        /// With more keys than this for each page that is missing, faults are the cheaper way.
-        const KEYS_A_MISS: u64 = 128;
-        let bytes = disk_use().bytes_read.saturating_sub(self.bytes_read_before);
-        let is_evicted = bytes / PAGE_BYTES * KEYS_A_MISS > self.keys;
-        // A store would take the cache line from the other threads.
-        if self.watch.is_evicted.load(Relaxed) != is_evicted {
-            self.watch.is_evicted.store(is_evicted, Relaxed);
-        }
+        let bytes_read = disk_use().bytes_read.saturating_sub(self.bytes_read_before);
+        self.watch.note(self.keys, bytes_read);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::disk::directory::Directory;
+    use crate::disk::header::Header;
+    use crate::filter::kernel::Kernel;
+    use crate::{Options, Writer};
+
+    #[test]
+    fn pages_are_asked_for_after_a_sweep_that_read_and_until_one_that_did_not() {
+        let store = tempfile::tempdir().unwrap();
+        drop(Writer::create(&store, &Options::new().error_rate(0.01)).unwrap());
+        let directory = Directory::open(store.path()).unwrap();
+        let file = directory.require("0000.filter", false).unwrap();
+        let identity = Header::read(&file).unwrap().ok().unwrap().identity;
+        let file = FilterFile::open(file, &identity, 0, Kernel::select().unwrap(), false).unwrap();
+
+        let watch = EvictionWatch::default();
+        let asks_ahead = || {
+            let mut asked = false;
+            let unsampled = u64::MAX;
+            watch.prepare(&file, 1000, unsampled, || {
+                asked = true;
+                vec![0, 1, 7]
+            });
+            asked
+        };
+        watch.note(1000, 7 * PAGE_BYTES);
+        assert!(!asks_ahead());
+        watch.note(1000, 8 * PAGE_BYTES);
+        assert!(asks_ahead());
+        assert!(!asks_ahead(), "three pages are too few to keep it on");
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use super::sub_filter::SubFilter;
 use crate::disk::mapping::Spans;
 use crate::filter::hash::Hash;
-use crate::filter::kernel::{Simd, UNROLLED};
+use crate::filter::kernel::{Simd, Span, UNROLLED, any_unrolled};
 
 pub struct Link {
     pub sub_filter: SubFilter,
@@ -59,15 +59,30 @@ impl Link {
             return None;
         }
         let spans = self.spans.as_slice().get(skipped..)?;
-        let mut matches = simd.any_matches(spans, hash);
-        if spans.len() > UNROLLED && !matches {
-            for &span in &spans[UNROLLED..] {
-                if simd.matches(span, hash) {
-                    matches = true;
-                    break;
-                }
+        match self.one_line_a_key {
+            true => Some(simd.any_matches(spans, hash) || oldest_match(simd, spans, hash)),
+            // Further lines will follow a match, so it must not wait for the other first lines.
+            false => {
+                let matches = any_unrolled(
+                    spans,
+                    #[inline(always)]
+                    |span| simd.matches(span, hash),
+                );
+                (!matches && !oldest_match(simd, spans, hash)).then_some(false)
             }
         }
-        (self.one_line_a_key || !matches).then_some(matches)
     }
+}
+
+/// Whether any span after the unrolled ones matches.
+#[inline(always)]
+fn oldest_match(simd: impl Simd, spans: &[Span], hash: Hash) -> bool {
+    if spans.len() > UNROLLED {
+        for &span in &spans[UNROLLED..] {
+            if simd.matches(span, hash) {
+                return true;
+            }
+        }
+    }
+    false
 }

@@ -1,6 +1,7 @@
 //! Threads insert, sync and grow on one handle.
 
-use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::SeqCst, fence};
+use std::time::{Duration, Instant};
 
 use everbloom::{Reader, Writer};
 
@@ -133,4 +134,46 @@ fn racing_appends_fill_each_sub_filter_exactly() {
         writer.close().unwrap();
         assert_whole(&store, 0..THREADS * KEYS);
     }
+}
+
+/// The asker has had no message from the inserter. The inserter only sees afterwards that the
+/// question had not been put yet. This takes two cores to fail.
+#[test]
+fn a_key_is_visible_before_its_insert_returns() {
+    const ROUNDS: u64 = 20_000;
+    #[derive(Default)]
+    #[repr(align(128))]
+    struct Round(AtomicU64);
+
+    let (_scratch, store) = scratch();
+    let writer = Writer::create(&store, &options(1e-3, 2 * ROUNDS)).unwrap();
+    let [inserter, asker, asked] = <[Round; 3]>::default();
+    // On a busy machine each meeting takes a time slice. The check holds without them.
+    let deadline = Instant::now() + Duration::from_secs(2);
+    let meet = |own: &Round, other: &Round, round| {
+        own.0.store(round, SeqCst);
+        while other.0.load(SeqCst) < round && Instant::now() < deadline {
+            std::thread::yield_now();
+        }
+    };
+    let insert = |round: u64| {
+        meet(&inserter, &asker, round);
+        writer.insert(round.to_le_bytes()).unwrap();
+        asked.0.load(SeqCst) < round
+    };
+    let ask = |round: u64| {
+        // With the line in this core's cache, the inserter's store has to wait for it.
+        writer.contains(round.to_le_bytes()).unwrap();
+        meet(&asker, &inserter, round);
+        (0..round % 800).for_each(|step| _ = std::hint::black_box(step));
+        asked.0.store(round, SeqCst);
+        fence(SeqCst);
+        writer.contains(round.to_le_bytes()).unwrap()
+    };
+    std::thread::scope(|scope| {
+        let returned_first = scope.spawn(|| (1..=ROUNDS).map(insert).collect::<Vec<_>>());
+        let found: Vec<_> = (1..=ROUNDS).map(ask).collect();
+        let rounds = returned_first.join().unwrap().into_iter().zip(found);
+        assert_eq!(rounds.filter(|&(first, found)| first && !found).count(), 0);
+    });
 }

@@ -100,16 +100,21 @@ pub trait Simd: Copy {
 
 pub const UNROLLED: usize = 8;
 
-/// A loop with a constant count is unrolled, which saves a quarter of its instructions.
+/// Whether any of the first [`UNROLLED`] spans passes. A loop would take a third more instructions,
+/// and the compiler does not always unroll one.
 #[inline(always)]
-fn any_unrolled(spans: &[Span], mut test: impl FnMut(Span) -> bool) -> bool {
-    for at in 0..UNROLLED {
-        match spans.get(at) {
-            Some(&span) if test(span) => return true,
-            Some(_) => {}
-            None => break,
-        }
+pub fn any_unrolled(spans: &[Span], mut test: impl FnMut(Span) -> bool) -> bool {
+    macro_rules! test_each {
+        ($($at:literal)+) => {
+            const _: [usize; UNROLLED] = [$($at),+];
+            $(match spans.get($at) {
+                Some(&span) if test(span) => return true,
+                Some(_) => {}
+                None => return false,
+            })+
+        };
     }
+    test_each!(0 1 2 3 4 5 6 7);
     false
 }
 
