@@ -3,6 +3,8 @@
 //! The first writer of a file in a lower layer gets a copy of it. Descriptors follow the copy, but
 //! maps stay on the original, which never gets another key.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use crate::disk::directory::Directory;
 use crate::disk::file::StoreFile;
 use crate::disk::filter_file::FilterFile;
@@ -15,6 +17,8 @@ pub struct Watch {
     file: StoreFile,
     /// What the map first had. A writer changes it before it adds a key.
     state_word: u64,
+    /// A writer that was there first changes only this.
+    keys: u64,
 }
 
 impl Watch {
@@ -25,13 +29,15 @@ impl Watch {
             index: tail.header.index,
             file,
             state_word: tail.header.state_word(status),
+            keys: status.keys,
         }))
     }
 
     /// Whether no writer has come yet. Once the map has shown one, it is known to be of the file
     /// that writers use. If only the descriptor shows one, the error is `Replaced`.
     pub fn is_quiet(&self, mapped: &FilterFile) -> Result<bool> {
-        let map_has_changed = || mapped.state_word() != self.state_word;
+        let map_has_changed =
+            || mapped.state_word() != self.state_word || mapped.count().load(Relaxed) != self.keys;
         if map_has_changed() {
             return Ok(false);
         }

@@ -69,3 +69,16 @@ fn a_lower_store_cannot_be_swapped_until_it_is_deleted() {
         assert_whole(&store, 500..510);
     });
 }
+
+#[test]
+fn a_reader_that_comes_after_the_writer_follows_it() {
+    Disk::with(|disk| {
+        let store = store_in_a_lower_layer(disk);
+        let writer = open_writer(&store);
+        let reader = Reader::open(&store).unwrap();
+        for (start, end) in [(150, 150), (150, 160), (160, 2000)] {
+            insert_all(&writer, start..end);
+            assert_has(&reader, 0..end);
+        }
+    });
+}
