@@ -17,7 +17,8 @@ pub struct Flagged<'a> {
 impl Probes for Flagged<'_> {
     #[inline(always)]
     fn len(&self) -> usize {
-        self.hashes.len().min(self.found.len())
+        assert!(self.hashes.len() == self.found.len());
+        self.hashes.len()
     }
 
     #[inline(always)]

@@ -190,17 +190,16 @@ impl<'a> Lines<'a> {
     ) -> usize {
         let count = probes.len();
         let lead = LOOKAHEAD.div_ceil(self.per_key as usize);
-        let followed = count.saturating_sub(lead);
         for key in 0..lead.min(count) {
             self.prefetch_key(probes.hash(key));
         }
-        for key in 0..followed {
-            self.prefetch_key(probes.hash(key + lead));
-            if !visit(probes, key) {
-                return key;
+        for later in lead..count {
+            self.prefetch_key(probes.hash(later));
+            if !visit(probes, later - lead) {
+                return later - lead;
             }
         }
-        for key in followed..count {
+        for key in count.saturating_sub(lead)..count {
             if !visit(probes, key) {
                 return key;
             }

@@ -67,11 +67,16 @@ impl Simd for Avx2 {
     fn mask(self, hash: Hash) -> Self::Vector {
         // SAFETY: `self` proves AVX2.
         unsafe {
-            let positions = _mm_cvtsi64_si128(hash.positions() as i64);
+            let positions =
+                _mm256_and_si256(_mm256_set1_epi64x(hash.lanes as i64), _mm256_set1_epi8(63));
+            // A shuffle puts a zero for each byte of its pattern that has the top bit.
+            const ZEROS: i64 = !0xff;
+            let low = _mm256_setr_epi64x(ZEROS, ZEROS + 1, ZEROS + 2, ZEROS + 3);
+            let high = _mm256_add_epi64(low, _mm256_set1_epi64x(4));
             let one = _mm256_set1_epi64x(1);
             [
-                _mm256_sllv_epi64(one, _mm256_cvtepu8_epi64(positions)),
-                _mm256_sllv_epi64(one, _mm256_cvtepu8_epi64(_mm_srli_epi64::<32>(positions))),
+                _mm256_sllv_epi64(one, _mm256_shuffle_epi8(positions, low)),
+                _mm256_sllv_epi64(one, _mm256_shuffle_epi8(positions, high)),
             ]
         }
     }
