@@ -1,7 +1,7 @@
-//! A sub-filter in its place in the chain, with a short way to ask it and all before it for one key.
+//! A sub-filter in its place in the chain, with a short way to ask it and all before it for a key.
 //!
-//! A single call waits for memory, and the processor fills the wait with the next calls as far as its
-//! registers go. So what counts is the number of instructions, and page checks are most of them.
+//! A single call waits for memory, and the processor fills the wait with the next calls as far as
+//! its registers go. So each instruction counts, and the short way has none for page checks.
 
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Release};
