@@ -6,7 +6,7 @@ use memmap2::Mmap;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::sweep;
+use super::{hash_all, sweep};
 use crate::workload::{Key, defaults, filled};
 
 pub struct Floor {
@@ -36,10 +36,7 @@ impl Floor {
 
     pub fn fetch(&self, keys: &[Key]) {
         let seed = std::hint::black_box(1);
-        let hashes: Vec<_> = keys
-            .iter()
-            .map(|key| (xxh3_128_with_seed(key, seed) >> 64) as u64)
-            .collect();
+        let hashes = hash_all(keys, |key| (xxh3_128_with_seed(key, seed) >> 64) as u64);
         let mut sum = 0;
         for map in self.maps.iter().rev() {
             let lines = map.as_chunks::<64>().0;

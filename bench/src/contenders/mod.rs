@@ -69,10 +69,21 @@ fn prefetch(byte: *const u8) {
     }
 }
 
-/// Visits each item in order, after asking for the line of the one that is 128 further on.
+/// Hashes a batch, asking for its keys ahead as everbloom does.
+#[inline(always)]
+fn hash_all(keys: &[Key], hash: impl Fn(&Key) -> u64) -> Vec<u64> {
+    const AHEAD: usize = 128;
+    let hash = |key: &Key| {
+        prefetch(std::ptr::from_ref(key).wrapping_add(AHEAD).cast());
+        hash(key)
+    };
+    keys.iter().map(hash).collect()
+}
+
+/// Visits each item in order, after asking for the line of one as far ahead as everbloom does.
 #[inline(always)]
 fn sweep<T: Copy>(items: &[T], line: impl Fn(T) -> *const u8, mut visit: impl FnMut(usize, T)) {
-    const AHEAD: usize = 128;
+    const AHEAD: usize = 192;
     items
         .iter()
         .take(AHEAD)

@@ -2,7 +2,7 @@
 
 use sbbf_rs_safe::Filter;
 
-use super::{Contender, each, peer_hash, sweep};
+use super::{Contender, each, hash_all, peer_hash, sweep};
 use crate::workload::{ERROR_RATE, Key};
 
 const BLOCK_BYTES: usize = 32;
@@ -93,7 +93,7 @@ fn block_finder(filter: &Filter) -> impl Fn(u64) -> *const u8 + use<> {
 }
 
 fn search(filters: &[Filter], keys: &[Key], found: &mut [bool]) -> Vec<u64> {
-    let hashes: Vec<_> = keys.iter().map(peer_hash).collect();
+    let hashes = hash_all(keys, peer_hash);
     found.fill(false);
     for filter in filters.iter().rev() {
         sweep(&hashes, block_finder(filter), |at, hash| {
