@@ -67,7 +67,7 @@ impl StoreFile {
     }
 
     pub fn read_ahead(&self, offset: u64, length: usize) {
-        sys::read_file_ahead(&self.file, offset..offset + length as u64);
+        sys::read_file_ahead(&self.file, offset as usize..offset as usize + length);
     }
 
     pub fn write(&self, offset: u64, bytes: &[u8]) -> Result<()> {

@@ -18,7 +18,7 @@ pub struct Mapping {
     map: Arc<MmapRaw>,
     /// Kept only if the map is writable.
     file: Option<File>,
-    /// All of `map`.
+    /// All of `map`. Kept ready, since each lookup reads the state word.
     words: *const [AtomicU64],
     /// The end of `map`. Kept ready, since each probe starts from it.
     lines: *const [Line],
@@ -87,12 +87,7 @@ impl Mapping {
     }
 
     pub fn read_ahead(&self, range: Range<usize>) {
-        // Linux cuts one request down to the device's read-ahead size, by default this.
-        const REQUEST: usize = 128 << 10;
-        let end = range.end.min(self.map.len());
-        for start in (range.start..end).step_by(REQUEST) {
-            sys::read_ahead(&self.map, start..end.min(start + REQUEST));
-        }
+        sys::read_ahead(&self.map, range.start..range.end.min(self.map.len()));
     }
 }
 

@@ -42,7 +42,7 @@ impl Hash {
     /// Which of `lines` lines this picks. Always below `lines`, unless that is zero.
     #[inline(always)]
     pub fn index(self, lines: usize) -> usize {
-        ((u128::from(self.line) * lines as u128) >> 64) as usize
+        scale(self.line, lines)
     }
 
     /// The bit's position in each of the eight lanes, a byte each.
@@ -50,6 +50,12 @@ impl Hash {
     pub fn positions(self) -> u64 {
         self.lanes & 0x3f3f_3f3f_3f3f_3f3f
     }
+}
+
+/// Picks one of `count` things by the top bits of `word`.
+#[inline(always)]
+pub fn scale(word: u64, count: usize) -> usize {
+    ((u128::from(word) * count as u128) >> 64) as usize
 }
 
 /// XXH3 mixes its seed into a key of up to this length, and into a table for a longer one.

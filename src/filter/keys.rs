@@ -84,7 +84,7 @@ impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
     }
 
     fn fill(&self, first: usize, hashes: &mut [Hash]) {
-        // The hash is a third faster with the multiplication that comes with the wider kernels.
+        // The wider kernels' instructions make the hash faster too.
         with_simd!(self.kernel, |_simd| hash_each(
             self.keys, self.seed, first, hashes
         ));

@@ -44,6 +44,16 @@ pub struct Listed<'a> {
     pub kept: usize,
 }
 
+impl<'a> Listed<'a> {
+    pub fn new(hashes: &'a [Hash], places: &'a mut [Place]) -> Self {
+        Self {
+            hashes,
+            places,
+            kept: 0,
+        }
+    }
+}
+
 impl Probes for Listed<'_> {
     #[inline(always)]
     fn len(&self) -> usize {

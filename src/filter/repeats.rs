@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::hash::{BuildHasherDefault, Hasher};
 
-use super::hash::Hash;
+use super::hash::{Hash, scale};
 
 /// Whether each hash is the first of its kind.
 pub fn firsts(hashes: &[Hash]) -> Vec<bool> {
@@ -18,7 +18,7 @@ pub fn firsts(hashes: &[Hash]) -> Vec<bool> {
         1_u64 << (hash.lanes % 64) | 1 << (hash.lanes / 64 % 64) | 1 << (hash.lanes / 4096 % 64)
     };
     // Not by the hash's line, which the hashes of a build's group have much in common.
-    let word = |hash: &Hash| ((u128::from(hash.lanes) * words as u128) >> 64) as usize;
+    let word = |hash: &Hash| scale(hash.lanes, words);
     let mut seen_and_repeated = vec![(0, 0); words];
     for hash in hashes {
         let (seen, repeated) = &mut seen_and_repeated[word(hash)];

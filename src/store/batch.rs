@@ -38,7 +38,7 @@ impl Chain {
         let mut sweep = None;
         while first < end {
             if end - first > FEW_KEYS {
-                let sweep = sweep.get_or_insert_with(|| self.spare_sweeps.take());
+                let sweep = sweep.get_or_insert_with(|| self.sweep_pool.take());
                 sweep.start(source, first..end.min(first + SWEEP_KEYS));
                 if sweep.len() <= SMALL_SWEEP_KEYS {
                     self.prefetch(sweep.hashes(), call.searches());
@@ -61,7 +61,7 @@ impl Chain {
             }
         }
         if let Some(sweep) = sweep {
-            self.spare_sweeps.give_back(sweep);
+            self.sweep_pool.give_back(sweep);
         }
         Ok(())
     }

@@ -10,7 +10,7 @@ use super::link::Link;
 use super::overlay::Watch;
 use super::spare::Spare;
 use super::sub_filter::{Role, SubFilter};
-use super::sweep::Spares;
+use super::sweep::SweepPool;
 use crate::disk::directory::Directory;
 use crate::disk::filter_file::FilterFile;
 use crate::disk::header::State;
@@ -30,7 +30,7 @@ pub struct Chain {
     last: AtomicUsize,
     links: [OnceBox<Link>; MAX_SUB_FILTERS],
     overlay: Option<Watch>,
-    pub spare_sweeps: Spares,
+    pub sweep_pool: SweepPool,
 }
 
 impl Chain {
@@ -43,7 +43,7 @@ impl Chain {
             last: 0.into(),
             links: [const { OnceBox::new() }; MAX_SUB_FILTERS],
             overlay: None,
-            spare_sweeps: Spares::default(),
+            sweep_pool: SweepPool::default(),
         };
         for (index, listing) in manifest.listings.iter().enumerate() {
             let file = chain.open_file(index, false)?;

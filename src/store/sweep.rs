@@ -9,6 +9,7 @@ use crate::Result;
 use crate::filter::hash::Hash;
 use crate::filter::keys::Source;
 use crate::filter::places::{Flagged, Listed, Place, list_places};
+use crate::filter::probe::Probes;
 
 /// Keys in one sweep: enough to meet a page table entry again, few enough to stay in the cache.
 pub const SWEEP_KEYS: usize = 16_384;
@@ -51,11 +52,7 @@ impl Sweep {
     }
 
     fn listed(&mut self) -> Listed<'_> {
-        Listed {
-            hashes: &self.hashes,
-            places: &mut self.absent,
-            kept: 0,
-        }
+        Listed::new(&self.hashes, &mut self.absent)
     }
 
     /// Probing a few keys again costs less than going by a list.
@@ -91,12 +88,11 @@ impl Sweep {
             self.found[usize::from(place)] = true;
         }
         if self.is_listed {
-            let mut kept = 0;
-            for at in 0..self.absent.len() {
-                let place = self.absent[at];
-                self.absent[kept] = place;
-                kept += usize::from(!self.found[usize::from(place)]);
+            let mut listed = Listed::new(&self.hashes, &mut self.absent);
+            for key in 0..listed.len() {
+                listed.note(key, self.found[usize::from(listed.places[key])]);
             }
+            let kept = listed.kept;
             self.absent.truncate(kept);
         }
         Ok(())
@@ -207,10 +203,10 @@ fn hashes_at(places: &[Place], hashes: &[Hash]) -> impl Iterator<Item = Hash> {
 
 /// Sweeps that calls are done with. New buffers would cost each call their page faults.
 #[derive(Default)]
-pub struct Spares(Mutex<Vec<Sweep>>);
+pub struct SweepPool(Mutex<Vec<Sweep>>);
 
 /// These never wait, so lookups do not, nor does a child that was forked while the lock was held.
-impl Spares {
+impl SweepPool {
     pub fn take(&self) -> Sweep {
         let spare = self.0.try_lock().ok().and_then(|mut spares| spares.pop());
         spare.unwrap_or_default()

@@ -93,11 +93,8 @@ pub fn drop_cache(file: &File) {
     let _ = fs::fadvise(file, 0, None, fs::Advice::DontNeed);
 }
 
-/// Starts reading a range of a file that is not mapped.
-pub fn read_file_ahead(file: &File, range: Range<u64>) {
-    if let Ok(length) = (range.end - range.start).try_into() {
-        let _ = fs::fadvise(file, range.start, Some(length), fs::Advice::WillNeed);
-    }
+pub fn will_need(file: &File, offset: u64, length: u64) {
+    let _ = fs::fadvise(file, offset, length.try_into().ok(), fs::Advice::WillNeed);
 }
 
 /// Splits the large folio that a clean page is cached in, unless another process maps it too.

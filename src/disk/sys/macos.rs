@@ -28,7 +28,7 @@ pub fn back_holes(_: &File, _: &MmapRaw) -> io::Result<()> {
 
 pub fn drop_cache(_: &File) {}
 
-pub fn read_file_ahead(_: &File, _: Range<u64>) {}
+pub fn will_need(_: &File, _: u64, _: u64) {}
 
 pub fn split_folio(_: &MmapRaw, _: usize) {}
 

@@ -18,7 +18,7 @@ use rustix::process::{Resource, getrlimit};
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
-pub use platform::{drop_cache, read_file_ahead, split_folio};
+pub use platform::{drop_cache, split_folio};
 pub use rustix::fs::CWD;
 
 /// In test builds, shows a call to the crash simulator, which may fail it. Given a second argument,
@@ -273,7 +273,24 @@ pub fn flush(map: &MmapRaw, file: &File, range: Range<usize>) -> io::Result<()> 
 
 /// Starts reading a range that is about to be used.
 pub fn read_ahead(map: &MmapRaw, range: Range<usize>) {
-    let _ = map.advise_range(Advice::WillNeed, range.start, range.len());
+    for (start, length) in read_requests(range) {
+        let _ = map.advise_range(Advice::WillNeed, start, length);
+    }
+}
+
+/// The same, for a file that is not mapped.
+pub fn read_file_ahead(file: &File, range: Range<usize>) {
+    for (start, length) in read_requests(range) {
+        platform::will_need(file, start as u64, length as u64);
+    }
+}
+
+/// The start and length of each piece to ask for.
+fn read_requests(range: Range<usize>) -> impl Iterator<Item = (usize, usize)> {
+    // Linux cuts one request down to the device's read-ahead size, by default this.
+    const REQUEST: usize = 128 << 10;
+    let end = range.end;
+    (range.step_by(REQUEST)).map(move |start| (start, REQUEST.min(end - start)))
 }
 
 /// What this thread has needed from disks so far.
