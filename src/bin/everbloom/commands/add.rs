@@ -40,7 +40,7 @@ impl Add {
         let writer = Writer::open_or_create(&self.store, &self.opening.options())?;
         let before = writer.stats()?.keys;
         let (lines, stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
-            let mut input = sources.hashed_with(feed.writer.seed()).read();
+            let mut input = sources.for_writer(&feed.writer)?.read()?;
             while let Some(batch) = input.next(&Round::PROMPT)? {
                 if self.assume_new {
                     feed.append(batch)?;
@@ -48,7 +48,7 @@ impl Add {
                     feed.insert(batch)?;
                 }
             }
-            Ok(input.finish())
+            Ok(input.finish().records)
         })?;
         self.summary.print(&format!(
             "{} read, {} added; the store has {}",

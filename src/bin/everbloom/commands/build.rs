@@ -54,11 +54,11 @@ impl Build {
         if let Some(bookmark) = self.bookmark.bytes() {
             builder.set_bookmark(bookmark)?;
         }
-        let mut input = sources.read();
+        let mut input = sources.read()?;
         while let Some(batch) = input.next(&Round::PROMPT)? {
             builder.add_batch(batch)?;
         }
-        let lines = input.finish();
+        let lines = input.finish().records;
         let progress = Progress::callback("building", Unit::Keys);
         let stats = signals::stoppable(|| builder.finish(progress))??;
         self.summary.print(&format!(

@@ -44,11 +44,11 @@ impl Check {
         let sources = self.input.find(echo)?;
         let mut reader = Reader::open(&self.store)?;
         let mut output = output::Lines::new()?;
-        let mut input = sources.hashed_with(reader.seed()).read();
+        let mut input = sources.for_reader(&reader.stats()?).read()?;
         let mut selected = 0;
         while let Some(batch) = input.next(&Round::PROMPT)? {
             let lines = batch.select(&self.look_up(&mut reader, batch)?, !self.invert_match);
-            selected += lines.len() as u64;
+            selected += lines.records() as u64;
             if self.quiet && selected > 0 {
                 return Ok(true);
             }
@@ -56,7 +56,7 @@ impl Check {
                 output.write(&lines)?;
             }
         }
-        let lines = input.finish();
+        let lines = input.finish().records;
         if self.count && !self.quiet {
             output::print(&format!("{selected}\n"))?;
         }

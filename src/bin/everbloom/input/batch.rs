@@ -1,5 +1,6 @@
 //! Lines as ranges of one buffer.
 
+use std::iter;
 use std::ops::Range;
 
 use everbloom::{Keys, Prehashed};
@@ -39,18 +40,34 @@ impl Line {
     }
 }
 
+/// What the reading thread hands over.
+pub(super) enum Delivery {
+    Batch(Batch),
+    /// The end of the input, and its digest if one was wanted.
+    End(Option<u128>),
+}
+
 /// Whole lines of the input, in order.
 #[derive(Default)]
 pub struct Batch {
     /// It keeps its length when reused, so that reading into it needs no zeroing.
     pub(super) buffer: Vec<u8>,
     pub(super) lines: Vec<Line>,
+    /// The records without a key that are printed all the same.
+    pub(super) keyless: Vec<Range<u32>>,
+    pub(super) header: Option<Vec<u8>>,
     /// One for each line, or none.
     hashes: Vec<Prehashed>,
 }
 
 impl Batch {
-    /// The lines whose answer is `wanted`.
+    /// The header record with its line end. Only the first batch of a run has it.
+    #[allow(dead_code)]
+    pub fn header(&self) -> Option<&[u8]> {
+        self.header.as_deref()
+    }
+
+    /// The records whose answer is `wanted`, and those that pass without a key.
     pub fn select(&self, answers: &[bool], wanted: bool) -> Selection<'_> {
         let mut indexes = vec![0; answers.len()];
         let mut count = 0;
@@ -62,6 +79,7 @@ impl Batch {
         Selection {
             batch: self,
             indexes,
+            keyless: &self.keyless,
         }
     }
 
@@ -72,11 +90,15 @@ impl Batch {
     }
 
     pub(super) fn byte_count(&self) -> usize {
-        self.lines.last().map_or(0, |line| line.end as usize)
+        let keyed = self.lines.last().map(|line| line.end);
+        let keyless = self.keyless.last().map(|record| record.end);
+        keyed.max(keyless).unwrap_or(0) as usize
     }
 
     pub(super) fn clear(&mut self) {
         self.lines.clear();
+        self.keyless.clear();
+        self.header = None;
         self.hashes.clear();
     }
 
@@ -94,34 +116,61 @@ impl Batch {
         self.space(offset, bytes.len()).copy_from_slice(bytes);
         let lines = other.lines.iter().map(|line| line.shifted(offset as u32));
         self.lines.extend(lines);
+        let shift = |record: &Range<u32>| record.start + offset as u32..record.end + offset as u32;
+        self.keyless.extend(other.keyless.iter().map(shift));
+        self.header = self.header.take().or_else(|| other.header.clone());
         self.hashes.extend_from_slice(&other.hashes);
     }
 }
 
-/// Some of a batch's lines, in order.
+/// Some of a batch's records, in order. As [`Keys`] it covers only those that have a key.
 pub struct Selection<'a> {
     batch: &'a Batch,
     indexes: Vec<u32>,
+    keyless: &'a [Range<u32>],
 }
 
 impl Selection<'_> {
-    /// Keeps the first `count` lines, and returns the rest.
+    /// How many records [`runs`](Self::runs) gives, with or without a key.
+    pub fn records(&self) -> usize {
+        self.indexes.len() + self.keyless.len()
+    }
+
+    /// Keeps everything before the keyed record number `count`, and returns the rest.
     pub fn split_off(&mut self, count: usize) -> Self {
+        let indexes = self.indexes.split_off(count);
+        let cut = indexes.first().map(|&index| self.span(index).start);
+        let is_before = |record: &Range<u32>| cut.is_none_or(|cut| record.start < cut);
+        let keyless;
+        (self.keyless, keyless) = self
+            .keyless
+            .split_at(self.keyless.partition_point(is_before));
         Self {
             batch: self.batch,
-            indexes: self.indexes.split_off(count),
+            indexes,
+            keyless,
         }
     }
 
-    /// The lines with their terminators, neighbours joined.
+    /// The records with their line ends, neighbours joined.
     pub fn runs(&self) -> impl Iterator<Item = &[u8]> {
-        let line = |&index: &u32| self.batch.lines[index as usize];
-        let runs = self
+        let mut keyed = self
             .indexes
-            .chunk_by(move |one, next| line(one).end == line(next).start);
-        runs.map(move |run| {
-            &self.batch.buffer[line(&run[0]).start as usize..line(&run[run.len() - 1]).end as usize]
+            .chunk_by(|&one, &next| self.span(one).end == self.span(next).start)
+            .map(|run| self.span(run[0]).start..self.span(run[run.len() - 1]).end)
+            .peekable();
+        let mut keyless = self.keyless.iter().cloned().peekable();
+        iter::from_fn(move || {
+            let run = keyless
+                .next_if(|record| keyed.peek().is_none_or(|run| record.start < run.start))
+                .or_else(|| keyed.next())?;
+            Some(&self.batch.buffer[run.start as usize..run.end as usize])
         })
+    }
+
+    fn span(&self, index: u32) -> Range<u32> {
+        let line = &self.batch.lines[index as usize];
+        line.start..line.end
     }
 }
 

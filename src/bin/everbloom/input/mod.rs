@@ -4,6 +4,7 @@
 //! each read brings, so that no whole line waits for more input.
 
 mod batch;
+mod digest;
 mod source;
 mod split;
 
@@ -16,9 +17,11 @@ use std::{mem, thread};
 use anyhow::{Context, Result};
 use clap::Args;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
-use everbloom::Keys;
+use everbloom::{Keys, Stats, Writer};
 
+use batch::Delivery;
 pub use batch::{Batch, Selection};
+use digest::Digest;
 use source::Source;
 use split::{Format, Splitter};
 
@@ -82,6 +85,7 @@ impl Arguments {
                 seed: None,
             },
             echo,
+            wants_digest: false,
         })
     }
 }
@@ -91,9 +95,33 @@ pub struct Sources {
     sources: Vec<Source>,
     format: Format,
     echo: Echo,
+    wants_digest: bool,
 }
 
 impl Sources {
+    /// Whether all input is in regular files, as a redirected standard input may be.
+    #[allow(dead_code)]
+    pub fn are_regular_files(&self) -> bool {
+        self.sources.iter().all(|source| source.length().is_some())
+    }
+
+    /// Applies the key options that the store has noted, or notes those of this run.
+    pub fn for_writer(self, writer: &Writer) -> Result<Self> {
+        Ok(self.for_reader(&writer.stats()?))
+    }
+
+    /// Applies the key options that the store has noted, for a run that does not change it.
+    pub fn for_reader(self, stats: &Stats) -> Self {
+        self.hashed_with(stats.parameters.seed)
+    }
+
+    /// Has [`Input::finish`] give a digest of the input.
+    #[allow(dead_code)]
+    pub fn with_digest(mut self) -> Self {
+        self.wants_digest = true;
+        self
+    }
+
     /// Has the reading thread hash the keys too, for a store with this seed.
     pub fn hashed_with(mut self, seed: u64) -> Self {
         self.format.seed = Some(seed);
@@ -101,7 +129,7 @@ impl Sources {
     }
 
     /// Starts reading.
-    pub fn read(self) -> Input {
+    pub fn read(self) -> Result<Input> {
         let total = self.sources.iter().map(Source::length).sum();
         let mut progress = Progress::new("reading", Unit::Bytes, total);
         // A bar would be drawn over what is being typed or printed.
@@ -114,25 +142,48 @@ impl Sources {
         let (filled, batches) = bounded(READ_AHEAD);
         let (used, spares) = unbounded();
         // Never joined, because it may be blocked in a read for ever.
-        thread::spawn(move || {
+        let reading = thread::Builder::new().spawn(move || {
+            let Format {
+                terminator,
+                field,
+                delimiter,
+                ..
+            } = self.format;
+            let options = format!("{terminator} {field:?} {delimiter}");
+            let mut digest = self.wants_digest.then(|| Digest::new(&options));
             let splitter = Splitter::new(self.format, &filled, &spares);
             let outcome = self.sources.iter().try_for_each(|source| {
                 let text = source.open(&meter, self.format.is_text());
                 text.map_err(Into::into)
-                    .and_then(|text| splitter.split(text))
+                    .and_then(|text| match &mut digest {
+                        Some(digest) => splitter.split(digest.of_file(text)),
+                        None => splitter.split(text),
+                    })
                     .with_context(|| format!("cannot read {source}"))
             });
-            filled.send(outcome.map(|()| None))
+            // Nobody is listening if the run has failed meanwhile.
+            let _ = filled.send(outcome.map(|()| Delivery::End(digest.map(Digest::finish))));
         });
-        Input {
+        reading.context("cannot start a thread to read the input")?;
+        Ok(Input {
             batches,
             used,
             current: Batch::default(),
             ending: None,
-            lines: 0,
+            totals: Totals::default(),
             progress,
-        }
+        })
     }
+}
+
+/// What a run has read.
+#[derive(Default)]
+pub struct Totals {
+    /// Without headers and empty lines.
+    pub records: u64,
+    /// Tells this input and its options from any other. It is there only after
+    /// [`Sources::with_digest`], and only if the input was read to its end.
+    pub digest: Option<u128>,
 }
 
 /// How much input to gather into one batch. It is closed once any limit is reached.
@@ -151,17 +202,14 @@ impl Round {
     };
 }
 
-/// What the reading thread sends: a batch, the end of the input, or why there is no more.
-type Delivery = Result<Option<Batch>>;
-
 /// Input that is being read.
 pub struct Input {
-    batches: Receiver<Delivery>,
+    batches: Receiver<Result<Delivery>>,
     used: Sender<Batch>,
     current: Batch,
     /// The end or an error, met while there were still lines before it to hand over.
-    ending: Option<Delivery>,
-    lines: u64,
+    ending: Option<Result<Delivery>>,
+    totals: Totals,
     progress: Progress,
 }
 
@@ -170,8 +218,12 @@ impl Input {
     pub fn next(&mut self, round: &Round) -> Result<Option<&Batch>> {
         let first = self.ending.take().or_else(|| self.receive(None));
         signals::check()?;
-        let Some(first) = first.context("the reading thread has failed")?? else {
-            return Ok(None);
+        let first = match first.context("the reading thread has failed")?? {
+            Delivery::Batch(batch) => batch,
+            Delivery::End(digest) => {
+                self.totals.digest = digest;
+                return Ok(None);
+            }
         };
         if round.wait.is_zero() {
             let last = mem::replace(&mut self.current, first);
@@ -184,25 +236,25 @@ impl Input {
         let deadline = Instant::now() + round.wait;
         while self.current.len() < round.keys && self.current.byte_count() < round.bytes {
             match self.receive(Some(deadline)) {
-                Some(Ok(Some(batch))) => self.absorb(batch),
+                Some(Ok(Delivery::Batch(batch))) => self.absorb(batch),
                 ending => {
                     self.ending = ending;
                     break;
                 }
             }
         }
-        self.lines += self.current.len() as u64;
+        self.totals.records += (self.current.len() + self.current.keyless.len()) as u64;
         self.progress.reveal_when_due();
         Ok(Some(&self.current))
     }
 
-    /// Clears the progress bar, and gives the number of keys that were read.
-    pub fn finish(self) -> u64 {
-        self.lines
+    /// Clears the progress bar.
+    pub fn finish(self) -> Totals {
+        self.totals
     }
 
     /// Gives up at the deadline or on a signal.
-    fn receive(&self, deadline: Option<Instant>) -> Option<Delivery> {
+    fn receive(&self, deadline: Option<Instant>) -> Option<Result<Delivery>> {
         match deadline {
             Some(deadline) => self.batches.recv_deadline(deadline).ok(),
             None => select_biased! {

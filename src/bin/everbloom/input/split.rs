@@ -8,8 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crossbeam_channel::{Receiver, Sender};
 use memchr::{memchr, memchr_iter};
 
-use super::Delivery;
-use super::batch::{Batch, Line};
+use super::batch::{Batch, Delivery, Line};
 
 /// A few thousand ordinary lines, and little enough to stay in the processor's cache.
 pub const READ_BYTES: usize = 256 << 10;
@@ -89,12 +88,16 @@ fn check_length(length: usize) -> Result<()> {
 /// Fills spare batches with lines and sends them on.
 pub struct Splitter<'a> {
     format: Format,
-    filled: &'a Sender<Delivery>,
+    filled: &'a Sender<Result<Delivery>>,
     spares: &'a Receiver<Batch>,
 }
 
 impl<'a> Splitter<'a> {
-    pub fn new(format: Format, filled: &'a Sender<Delivery>, spares: &'a Receiver<Batch>) -> Self {
+    pub fn new(
+        format: Format,
+        filled: &'a Sender<Result<Delivery>>,
+        spares: &'a Receiver<Batch>,
+    ) -> Self {
         Self {
             format,
             filled,
@@ -135,7 +138,7 @@ impl<'a> Splitter<'a> {
                 let mut next = self.spare();
                 next.space(0, unfinished)
                     .copy_from_slice(&batch.buffer[tail]);
-                let sent = self.filled.send(Ok(Some(batch)));
+                let sent = self.filled.send(Ok(Delivery::Batch(batch)));
                 sent.ok().context("the run is over")?;
                 batch = next;
             } else if tail.start > 0 {

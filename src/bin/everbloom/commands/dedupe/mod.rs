@@ -148,7 +148,7 @@ fn filter(sources: Sources, memory: &impl Memory, store: &Path) -> Result<Tally>
         false => Round::PROMPT,
     };
     let mut outlook = memory.outlook()?;
-    let mut input = sources.hashed_with(outlook.seed).read();
+    let mut input = sources.hashed_with(outlook.seed).read()?;
     let mut tally = Tally::default();
     while let Some(batch) = input.next(&round)? {
         let mut new = batch.select(&memory.preview(batch)?, true);
@@ -171,6 +171,6 @@ fn filter(sources: Sources, memory: &impl Memory, store: &Path) -> Result<Tally>
             new = rest;
         }
     }
-    tally.read = input.finish();
+    tally.read = input.finish().records;
     Ok(tally)
 }
