@@ -8,6 +8,7 @@ mod dedupe;
 mod info;
 mod input;
 mod manual;
+mod output;
 mod plan;
 mod repair;
 mod sandbox;

@@ -127,7 +127,12 @@ impl Sandbox {
 
     /// Starts one command, with pipes to and from it.
     pub fn start(&self, command: &str) -> Running {
-        let mut shell = self.shell(&format!("exec {command}"));
+        // The tests themselves may have been started under nohup, or in the background.
+        let defaults = match cfg!(target_os = "linux") {
+            true => "env --default-signal",
+            false => "",
+        };
+        let mut shell = self.shell(&format!("exec {defaults} {command}"));
         shell.stdin(Stdio::piped()).stdout(Stdio::piped());
         Running {
             child: shell.spawn().unwrap(),

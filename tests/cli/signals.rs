@@ -1,4 +1,4 @@
-//! SIGINT and SIGTERM, wherever the command is blocked.
+//! SIGHUP, SIGINT and SIGTERM, wherever the command is blocked.
 
 use rustix::process::Signal;
 
@@ -10,6 +10,7 @@ fn while_reading_the_store_is_closed_without_the_bookmark() {
         ("add s", Signal::INT),
         ("dedupe s", Signal::TERM),
         ("dedupe s >out", Signal::INT),
+        ("dedupe s", Signal::HUP),
     ] {
         let sandbox = Sandbox::with_store(0);
         let mut running = sandbox.start(&format!("everbloom {command} --bookmark done"));
@@ -66,10 +67,33 @@ fn a_dry_run_and_a_build_leave_nothing_behind() {
     let sandbox = Sandbox::with_store(0);
     let before = sandbox.listing();
     for command in ["dedupe s --dry-run", "build b --error-rate 1%"] {
-        let mut running = sandbox.start(&format!("everbloom {command}"));
-        // More than a pipe holds, so the command is reading by the time this returns.
-        running.send("a\n".repeat(200_000));
-        running.stop(Signal::INT);
-        assert_eq!(sandbox.listing(), before);
+        for signal in [Signal::HUP, Signal::INT, Signal::TERM] {
+            let mut running = sandbox.start(&format!("everbloom {command}"));
+            // More than a pipe holds, so the command is reading by the time this returns.
+            running.send("a\n".repeat(200_000));
+            running.stop(signal);
+            assert_eq!(sandbox.listing(), before);
+        }
+    }
+}
+
+#[test]
+fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
+    for (launcher, signal) in [
+        ("nohup", Signal::HUP),
+        (r#"sh -c 'trap "" INT; exec "$@"' sh"#, Signal::INT),
+        (
+            r#"sh -c 'trap "" HUP INT TERM; exec "$@"' sh"#,
+            Signal::TERM,
+        ),
+    ] {
+        let sandbox = Sandbox::with_store(0);
+        let mut dedupe = sandbox.start(&format!("{launcher} everbloom dedupe s"));
+        for line in ["before", "after"] {
+            dedupe.send(format!("{line}\n"));
+            assert_eq!(dedupe.line().as_deref(), Some(line));
+            dedupe.signal(signal);
+        }
+        assert!(dedupe.finish().success());
     }
 }

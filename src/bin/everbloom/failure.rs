@@ -1,6 +1,6 @@
 //! How a failed run ends.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -32,6 +32,9 @@ pub fn report(error: &anyhow::Error) -> ExitCode {
 
 /// The library knows nothing of flags, so they are named here.
 fn hint(error: &anyhow::Error) -> Option<&'static str> {
+    if let Some(cause) = error.downcast_ref::<io::Error>() {
+        return system_hint(cause);
+    }
     let (kind, os_error) = match error.downcast_ref::<everbloom::Error>() {
         Some(error) => (error.kind(), error.os_error()),
         None => error.is::<Full>().then_some((ErrorKind::Full, None))?,
@@ -58,4 +61,13 @@ fn hint(error: &anyhow::Error) -> Option<&'static str> {
         ErrorKind::EmptyInput => "give --allow-empty to build a store with no keys",
         _ => return None,
     })
+}
+
+/// For a failure of the command's own input, output or threads.
+fn system_hint(cause: &io::Error) -> Option<&'static str> {
+    match cause.raw_os_error()? {
+        libc::EBADF => Some("it is closed, or open in the wrong direction; check the redirections"),
+        libc::ENOSPC | libc::EDQUOT => Some("make room and run the command again"),
+        _ => None,
+    }
 }

@@ -1,6 +1,7 @@
 //! The `everbloom` command.
 
 mod arguments;
+mod closed_streams;
 mod commands;
 mod failure;
 mod input;
@@ -17,7 +18,13 @@ use std::process::ExitCode;
 use clap::Parser;
 
 fn main() -> ExitCode {
-    commands::Cli::parse()
-        .run()
-        .unwrap_or_else(|error| failure::report(&error))
+    let outcome = match commands::Cli::try_parse() {
+        Ok(cli) => cli.run(),
+        Err(mistake) if mistake.use_stderr() => mistake.exit(),
+        // clap would print the help or the version too, but ignore a failure to do so.
+        Err(answer) => {
+            output::print(&answer.render().ansi().to_string()).map(|()| ExitCode::SUCCESS)
+        }
+    };
+    outcome.unwrap_or_else(|error| failure::report(&error))
 }

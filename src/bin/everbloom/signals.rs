@@ -1,14 +1,14 @@
-//! Turns SIGINT and SIGTERM into an error, so that a run ends by its usual path.
+//! Turns SIGHUP, SIGINT and SIGTERM into an error, so that a run ends by its usual path.
 
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
-use std::thread;
 use std::time::Duration;
+use std::{mem, ptr, thread};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded, never};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
@@ -35,17 +35,20 @@ impl Stopped {
 }
 
 /// From now on the first signal only makes [`check`] fail. A later one ends the process at once.
+///
+/// A signal that the process was started ignoring, as by `nohup` or a script's `&`, stays ignored.
 pub fn catch() -> Result<()> {
-    let register = |signal| flag::register_usize(signal, Arc::clone(&CAUGHT), signal as usize);
-    let mut signals = register(SIGINT)
-        .and_then(|_| register(SIGTERM))
-        .and_then(|_| Signals::new([SIGINT, SIGTERM]))
-        .context("cannot catch signals")?;
+    let mut wanted = vec![SIGHUP, SIGINT, SIGTERM];
+    wanted.retain(|&signal| !is_ignored(signal));
+    for &signal in &wanted {
+        flag::register_usize(signal, Arc::clone(&CAUGHT), signal as usize)
+            .context("cannot catch signals")?;
+    }
+    let mut signals = Signals::new(wanted).context("cannot catch signals")?;
     // A signal that came between those calls rings no alarm.
     check()?;
     let (ring, alarm) = bounded(0);
-    ALARM.get_or_init(|| alarm);
-    thread::spawn(move || {
+    let watch = move || {
         signals.forever().next();
         drop(ring);
         thread::sleep(ECHO);
@@ -53,8 +56,23 @@ pub fn catch() -> Result<()> {
         if let Some(second) = signals.forever().next() {
             Stopped(second).end_process();
         }
-    });
+    };
+    thread::Builder::new()
+        .spawn(watch)
+        .context("cannot start a thread to watch for signals")?;
+    ALARM.get_or_init(|| alarm);
     Ok(())
+}
+
+#[allow(unsafe_code)]
+fn is_ignored(signal: i32) -> bool {
+    // SAFETY: all zeroes is a valid `sigaction`. With a null new action, the call changes nothing
+    // and only writes the current action to `current`.
+    unsafe {
+        let mut current: libc::sigaction = mem::zeroed();
+        libc::sigaction(signal, ptr::null(), &raw mut current) == 0
+            && current.sa_sigaction == libc::SIG_IGN
+    }
 }
 
 /// Makes a write past the file-size limit fail, where it would kill the process.

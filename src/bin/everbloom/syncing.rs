@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use everbloom::{Error, Keys, Stats, Writer};
 
@@ -59,7 +59,9 @@ impl Feed {
         signals::catch()?;
         let outcome = thread::scope(|scope| {
             let (working, finished) = bounded(0);
-            let syncer = scope.spawn(|| self.keep_synced(finished));
+            let syncer = thread::Builder::new()
+                .spawn_scoped(scope, || self.keep_synced(finished))
+                .context("cannot start a thread to sync the store")?;
             let outcome = work(&self);
             drop(working);
             // A failed sync poisons the writer, so its error is the one that names the cause.

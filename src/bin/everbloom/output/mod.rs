@@ -1,0 +1,9 @@
+//! Where the command's data goes: reports and lines of the input.
+
+mod lines;
+mod pump;
+mod regular;
+mod standard;
+
+pub use lines::Lines;
+pub use standard::print;
