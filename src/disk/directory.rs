@@ -297,15 +297,11 @@ fn away(name: &str) -> PathBuf {
     format!("{TEMPORARY_PREFIX}{name}").into()
 }
 
-/// Calls `make` with temporary names until one is free.
-fn with_unused_name<T>(mut make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<(T, PathBuf)> {
-    // tempfile works by path and we work by descriptor, so only its names are used.
-    let made = tempfile::Builder::new()
-        .prefix(TEMPORARY_PREFIX)
-        .disable_cleanup(true)
-        .make_in("/", |path| {
-            let name = PathBuf::from(path.file_name().unwrap_or_default());
-            Ok((make(&name)?, name))
-        })?;
-    Ok(made.into_file())
+/// Calls `make` with a temporary name, which is too random to be in use.
+fn with_unused_name<T>(make: impl FnOnce(&Path) -> io::Result<T>) -> io::Result<(T, PathBuf)> {
+    // The tempfile crate's generator has a thread-local destructor, which would crash a thread
+    // that exits after this library was unloaded.
+    let random = getrandom::u64().map_err(|cause| io::Error::other(cause.to_string()))?;
+    let name = PathBuf::from(format!("{TEMPORARY_PREFIX}{random:016x}"));
+    Ok((make(&name)?, name))
 }
