@@ -24,11 +24,11 @@ type Verification struct {
 
 // RepairReport is what [Repair] did, or would do in a dry run.
 type RepairReport struct {
-	Damage             []Damage // empty if the store was sound
-	FilledPages        uint64   // how many pages were filled with ones
-	PromisedErrorRate  float64  // the rate that the store was made with
-	CompoundErrorRate  float64  // the rate after the repair, once the present sub-filters are full
-	PassesPromisedRate bool     // whether that is worse than the promised rate
+	Damage              []Damage // empty if the store was sound
+	FilledPages         uint64   // how many pages were filled with ones
+	PromisedErrorRate   float64  // the rate that the store was made with
+	CompoundErrorRate   float64  // the rate after the repair, once the present sub-filters are full
+	ExceedsPromisedRate bool     // whether that is worse than the promised rate
 }
 
 // Verify checks every byte of a store, also beside a live writer. An error means that it could not
@@ -66,11 +66,11 @@ func Repair(ctx context.Context, path string, options *RepairOptions, progress P
 		})
 		if err == nil {
 			report = RepairReport{
-				Damage:             damageList(c.damage, c.damage_count),
-				FilledPages:        uint64(c.filled_pages),
-				PromisedErrorRate:  float64(c.promised_error_rate),
-				CompoundErrorRate:  float64(c.compound_error_rate),
-				PassesPromisedRate: c.passes_promised_rate != 0,
+				Damage:              damageList(c.damage, c.damage_count),
+				FilledPages:         uint64(c.filled_pages),
+				PromisedErrorRate:   float64(c.promised_error_rate),
+				CompoundErrorRate:   float64(c.compound_error_rate),
+				ExceedsPromisedRate: c.exceeds_promised_rate != 0,
 			}
 			C.everbloom_repair_report_free(c)
 		}

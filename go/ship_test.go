@@ -115,7 +115,7 @@ func TestDamageIsFoundAndRepaired(t *testing.T) {
 	equal(t, damage, []everbloom.Damage{{File: "0000.filter", Start: 8192, End: 12288, Problem: damage[0].Problem}})
 	equal(t, damage[0].Problem != "", true)
 	fails(t, errorOf(everbloom.Repair(t.Context(), path, nil, nil)), everbloom.ErrRateNotAccepted)
-	want := everbloom.RepairReport{Damage: damage, FilledPages: 1, PromisedErrorRate: 1e-12, CompoundErrorRate: 1, PassesPromisedRate: true}
+	want := everbloom.RepairReport{Damage: damage, FilledPages: 1, PromisedErrorRate: 1e-12, CompoundErrorRate: 1, ExceedsPromisedRate: true}
 	equal(t, must(everbloom.Repair(t.Context(), path, &everbloom.RepairOptions{DryRun: true}, nil)), want)
 	progress, finished = watch(t)
 	equal(t, must(everbloom.Repair(t.Context(), path, &everbloom.RepairOptions{AcceptRate: true}, progress)), want)

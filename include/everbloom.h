@@ -481,7 +481,7 @@ typedef struct {
   /**
    * 1 if that is worse than the promised rate, otherwise 0.
    */
-  uint64_t passes_promised_rate;
+  uint64_t exceeds_promised_rate;
 } everbloom_repair_report;
 
 /**

@@ -164,7 +164,7 @@ struct repair_report {
     std::uint64_t filled_pages = 0;
     double promised_error_rate = 0;
     double compound_error_rate = 0;
-    bool passes_promised_rate = false;
+    bool exceeds_promised_rate = false;
 };
 
 /// Hears how far a long call has come. If it throws, it is not called again; the call still runs to
@@ -300,7 +300,7 @@ inline verification take(everbloom_verification *result) {
 inline repair_report take(everbloom_repair_report *result) {
     const owned<everbloom_repair_report, everbloom_repair_report_free> from(result);
     return {damage_in(*from), from->filled_pages, from->promised_error_rate,
-            from->compound_error_rate, from->passes_promised_rate != 0};
+            from->compound_error_rate, from->exceeds_promised_rate != 0};
 }
 
 /// Calls a C function that reports progress, and keeps exceptions from unwinding through it.

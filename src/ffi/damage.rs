@@ -58,7 +58,7 @@ pub struct everbloom_repair_report {
     /// The error rate after the repair, once the present sub-filters are full.
     pub compound_error_rate: f64,
     /// 1 if that is worse than the promised rate, otherwise 0.
-    pub passes_promised_rate: u64,
+    pub exceeds_promised_rate: u64,
 }
 
 fn export_damage(damage: &[Damage], arena: &mut Arena) -> *const *const everbloom_damage {
@@ -137,7 +137,7 @@ pub unsafe extern "C" fn everbloom_repair(
             filled_pages: done.filled_pages,
             promised_error_rate: done.promised_error_rate,
             compound_error_rate: done.compound_error_rate,
-            passes_promised_rate: done.passes_promised_rate().into(),
+            exceeds_promised_rate: done.exceeds_promised_rate().into(),
         });
         Ok(())
     })

@@ -28,7 +28,7 @@ pub struct Repair {
 
 impl Repair {
     /// Whether this repair takes the error rate past the promised one.
-    pub fn passes_promised_rate(&self) -> bool {
+    pub fn exceeds_promised_rate(&self) -> bool {
         self.filled_pages > 0 && self.compound_error_rate > self.promised_error_rate
     }
 }
@@ -78,7 +78,7 @@ pub fn repair(
     if options.dry_run {
         return Ok(repair);
     }
-    if repair.passes_promised_rate() && !options.accept_rate {
+    if repair.exceeds_promised_rate() && !options.accept_rate {
         let message = format!(
             "repairing {path:?} would raise its error rate to {:.3e}, past the promised {:?}; accept that rate, or restore the store from a copy",
             repair.compound_error_rate, repair.promised_error_rate

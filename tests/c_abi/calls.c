@@ -309,7 +309,7 @@ static void verify_and_repair(void) {
     options.dry_run = 1;
     OK(everbloom_repair("hurt", &options, NULL, NULL, &report, &error));
     CHECK(report->damage_count == 1 && report->damage[0]->end == 12288);
-    CHECK(report->filled_pages == 1 && report->passes_promised_rate);
+    CHECK(report->filled_pages == 1 && report->exceeds_promised_rate);
     CHECK(report->promised_error_rate == 1e-12 && report->compound_error_rate > 0.9);
     everbloom_repair_report_free(report);
     FAILS(EVERBLOOM_RATE_NOT_ACCEPTED, "",

@@ -224,7 +224,7 @@ void damage() {
     everbloom::repair_options options;
     options.dry_run = true;
     const auto report = everbloom::repair("hurt", options);
-    CHECK(report.damage.size() == 1 && report.filled_pages == 1 && report.passes_promised_rate);
+    CHECK(report.damage.size() == 1 && report.filled_pages == 1 && report.exceeds_promised_rate);
     CHECK(report.promised_error_rate == 1e-12 && report.compound_error_rate > 0.9);
     THROWS(EVERBLOOM_RATE_NOT_ACCEPTED, everbloom::repair("hurt"));
 

@@ -56,7 +56,7 @@ fn a_later_repair_counts_the_pages_that_an_earlier_one_filled() {
     let store = small_store();
     zero_pages(&store, &[0]);
     let first = mend(&store);
-    assert!(first.passes_promised_rate());
+    assert!(first.exceeds_promised_rate());
 
     // A rate that was accepted once is not asked about again, unless it rises.
     fs::remove_file(store.path().join("MANIFEST")).unwrap();

@@ -162,7 +162,7 @@ impl Judge {
         };
         assert_eq!(plan.damage, damage);
         assert_unchanged();
-        let done = if plan.passes_promised_rate() {
+        let done = if plan.exceeds_promised_rate() {
             assert_fails(
                 run(RepairOptions::new()),
                 ErrorKind::RateNotAccepted,

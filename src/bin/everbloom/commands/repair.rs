@@ -50,7 +50,7 @@ impl Repair {
             text::rate(repair.compound_error_rate),
             text::rate(repair.promised_error_rate),
         );
-        if self.dry_run && repair.passes_promised_rate() && !self.accept_rate {
+        if self.dry_run && repair.exceeds_promised_rate() && !self.accept_rate {
             report += "that passes the promised rate, so the repair needs --accept-rate\n";
         }
         output::print(&report)
