@@ -50,6 +50,9 @@ pub use store::snapshot::snapshot;
 pub use store::stats::{Stats, SubFilterStats};
 pub use store::verify::{Verification, verify};
 pub use store::writer::Writer;
+// These serve the `everbloom` command, and may change in any release.
+#[doc(hidden)]
+pub use store::{key_set::KeySet, transaction::Prepared};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/durability.md")]

@@ -22,6 +22,12 @@ pub struct Directory {
     new_files: Access,
 }
 
+/// A whole file that still has its temporary name.
+pub struct Staged {
+    file: StoreFile,
+    temporary: PathBuf,
+}
+
 impl Directory {
     pub fn open(path: &Path) -> Result<Self> {
         Self::opened(sys::open(sys::CWD, path, Open::Directory), path.to_owned())
@@ -187,16 +193,37 @@ impl Directory {
         name: &str,
         fill: impl FnOnce(&StoreFile) -> Result<()>,
     ) -> Result<StoreFile> {
+        let staged = self.stage(name, fill)?;
+        self.place(staged, name)
+    }
+
+    /// The first half of [`put`](Self::put): makes a durable file under a temporary name.
+    #[track_caller]
+    pub fn stage(&self, name: &str, fill: impl FnOnce(&StoreFile) -> Result<()>) -> Result<Staged> {
         let (file, temporary) = self.create_temporary(name)?;
-        // Not in a closure, which would hide the caller.
+        // The sync is not in a closure, which would hide the caller from the simulator.
         let synced = match fill(&file) {
             Ok(()) => file.sync(),
             failed => failed,
         };
-        synced
-            .and_then(|()| self.rename(&temporary, name))
-            .inspect_err(|_| drop(self.remove(&temporary)))?;
-        Ok(file)
+        synced.inspect_err(|_| drop(self.remove(&temporary)))?;
+        Ok(Staged { file, temporary })
+    }
+
+    /// The second half of [`put`](Self::put): renames the file, or removes it if that fails.
+    pub fn place(&self, staged: Staged, name: &str) -> Result<StoreFile> {
+        match self.rename(&staged.temporary, name) {
+            Ok(()) => Ok(staged.file),
+            Err(error) => {
+                self.discard(staged);
+                Err(error)
+            }
+        }
+    }
+
+    /// If the file cannot be removed now, the next writer removes it.
+    pub fn discard(&self, staged: Staged) {
+        let _ = self.remove(staged.temporary);
     }
 
     /// A file without a name, which is freed when it is closed.

@@ -98,12 +98,7 @@ impl StoreFile {
         sys::drop_cache(&self.file);
     }
 
-    pub(super) fn map(
-        self,
-        length: u64,
-        head_bytes: u64,
-        writable: bool,
-    ) -> Result<(Mapping, PathBuf)> {
+    pub fn map(self, length: u64, head_bytes: u64, writable: bool) -> Result<(Mapping, PathBuf)> {
         match Mapping::new(self.file, length as usize, head_bytes as usize, writable) {
             Ok(mapping) => Ok((mapping, self.path)),
             Err(cause) => Err(Error::io("map", &self.path, cause)),

@@ -9,11 +9,21 @@ use super::names::MANIFEST;
 use super::record::{
     self, ENVELOPE_BYTES, Fault, Identity, IdentityRecord, ShapeRecord, take, take_bytes,
 };
-use crate::Result;
+use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"EVBLMANI";
 const MAX_BYTES: u64 = 1 << 20;
 const NO_CAP: u64 = u64::MAX;
+
+/// The tags of the optional fields that this release knows.
+const KEY_OPTIONS: u32 = 1;
+const RECEIPTS: u32 = 2;
+
+const MAX_KEY_OPTIONS_BYTES: usize = 4096;
+const MAX_RECEIPTS: usize = 256;
+
+/// The caller's name for a transaction, such as a digest of its input and output.
+pub type Receipt = [u8; 16];
 
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
@@ -32,7 +42,7 @@ struct ListingRecord {
     state_word: U64,
 }
 
-#[derive(FromBytes, Immutable, KnownLayout, Unaligned)]
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
 struct FieldRecord {
     tag: U32,
@@ -65,8 +75,8 @@ pub struct Manifest {
     pub max_size: Option<u64>,
     pub bookmark_sequence: u64,
     pub listings: Vec<Listing>,
-    /// Fields that a later release added, kept as they are.
-    optional_fields: Vec<u8>,
+    /// Each one's tag and bytes. Those that a later release added are kept as they are.
+    optional_fields: Vec<(u32, Vec<u8>)>,
 }
 
 impl Manifest {
@@ -80,13 +90,60 @@ impl Manifest {
         }
     }
 
-    /// The file's length when it lists this many sub-filters.
-    pub fn bytes_with(&self, sub_filters: usize) -> u64 {
+    /// The file's length when it lists this many sub-filters, without its optional fields.
+    pub fn required_bytes(sub_filters: usize) -> u64 {
         let listings = sub_filters * size_of::<ListingRecord>();
-        (ENVELOPE_BYTES + size_of::<StoreRecord>() + listings + self.optional_fields.len()) as u64
+        (ENVELOPE_BYTES + size_of::<StoreRecord>() + listings) as u64
     }
 
-    fn encode(&self) -> Vec<u8> {
+    pub fn optional_bytes(&self) -> u64 {
+        let fields = self.optional_fields.iter();
+        fields
+            .map(|(_, bytes)| (size_of::<FieldRecord>() + bytes.len()) as u64)
+            .sum()
+    }
+
+    fn field(&self, tag: u32) -> Option<&[u8]> {
+        let (_, bytes) = self.optional_fields.iter().find(|field| field.0 == tag)?;
+        Some(bytes)
+    }
+
+    fn set_field(&mut self, tag: u32, bytes: &[u8]) {
+        self.optional_fields.retain(|field| field.0 != tag);
+        self.optional_fields.push((tag, bytes.to_vec()));
+    }
+
+    pub fn key_options(&self) -> Option<String> {
+        Some(String::from_utf8_lossy(self.field(KEY_OPTIONS)?).into_owned())
+    }
+
+    pub fn check_key_options(text: &str) -> Result<()> {
+        match text.len() {
+            ..=MAX_KEY_OPTIONS_BYTES => Ok(()),
+            length => Err(Error::invalid(format!(
+                "a store's key options can have at most {MAX_KEY_OPTIONS_BYTES} bytes, not {length}"
+            ))),
+        }
+    }
+
+    pub fn set_key_options(&mut self, text: &str) {
+        self.set_field(KEY_OPTIONS, text.as_bytes());
+    }
+
+    /// Those of the latest transactions, oldest first.
+    pub fn receipts(&self) -> &[Receipt] {
+        self.field(RECEIPTS).unwrap_or_default().as_chunks().0
+    }
+
+    pub fn add_receipt(&mut self, receipt: Receipt) {
+        let mut receipts = self.receipts().to_vec();
+        receipts.retain(|other| *other != receipt);
+        receipts.push(receipt);
+        let kept = &receipts[receipts.len().saturating_sub(MAX_RECEIPTS)..];
+        self.set_field(RECEIPTS, kept.as_flattened());
+    }
+
+    pub fn encode(&self) -> Vec<u8> {
         let store = StoreRecord {
             identity: IdentityRecord::new(&self.identity),
             max_size: self.max_size.unwrap_or(NO_CAP).into(),
@@ -100,10 +157,15 @@ impl Manifest {
                 state_word: header.state_word(*status).into(),
             })
             .collect();
-        record::wrap(
-            MAGIC,
-            &[store.as_bytes(), listings.as_bytes(), &self.optional_fields],
-        )
+        let mut fields = Vec::new();
+        for (tag, bytes) in &self.optional_fields {
+            let field = FieldRecord {
+                tag: (*tag).into(),
+                length: (bytes.len() as u32).into(),
+            };
+            fields.extend([field.as_bytes(), bytes].concat());
+        }
+        record::wrap(MAGIC, &[store.as_bytes(), listings.as_bytes(), &fields])
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
@@ -135,10 +197,11 @@ impl Manifest {
                 })?;
             listings.push(Listing { header, status });
         }
-        let optional_fields = body.to_vec();
+        let mut optional_fields = Vec::new();
         while !body.is_empty() {
             let field: &FieldRecord = take(&mut body)?;
-            take_bytes(&mut body, field.length.get() as usize)?;
+            let bytes = take_bytes(&mut body, field.length.get() as usize)?;
+            optional_fields.push((field.tag.get(), bytes.to_vec()));
         }
         Ok(Self {
             identity,

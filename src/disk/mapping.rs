@@ -52,11 +52,16 @@ impl Mapping {
     }
 
     #[inline(always)]
+    pub fn words(&self) -> &[AtomicU64] {
+        // SAFETY: as for the lines.
+        unsafe { &*self.words }
+    }
+
+    #[inline(always)]
     pub fn word(&self, offset: usize) -> &AtomicU64 {
         assert!(offset.is_multiple_of(8));
-        // SAFETY: as for the lines.
-        let words = unsafe { &*self.words };
-        words.get(offset / 8).expect("the word is within the map")
+        let word = self.words().get(offset / 8);
+        word.expect("the word is within the map")
     }
 
     /// Makes the next flush write these pages. After a failed flush, they count as clean although

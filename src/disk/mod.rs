@@ -15,3 +15,4 @@ pub mod paging;
 pub mod record;
 #[allow(unsafe_code)]
 mod sys;
+pub mod transaction;

@@ -6,6 +6,7 @@ use crate::filter::schedule::MAX_SUB_FILTERS;
 
 pub const MANIFEST: &str = "MANIFEST";
 pub const BOOKMARK: &str = "BOOKMARK";
+pub const TRANSACTION: &str = "TRANSACTION";
 
 /// Whatever has this prefix is ours to delete.
 pub const TEMPORARY_PREFIX: &str = ".everbloom-tmp-";
@@ -18,6 +19,7 @@ pub fn sub_filter(index: usize) -> String {
 pub enum Name {
     Manifest,
     Bookmark,
+    Transaction,
     SubFilter(usize),
     Temporary,
     /// Found at the root of a file system, which may be a store's directory.
@@ -30,6 +32,7 @@ impl Name {
         match name.to_str().unwrap_or_default() {
             MANIFEST => Self::Manifest,
             BOOKMARK => Self::Bookmark,
+            TRANSACTION => Self::Transaction,
             "lost+found" => Self::LostAndFound,
             name if name.starts_with(TEMPORARY_PREFIX) => Self::Temporary,
             name => (0..MAX_SUB_FILTERS)

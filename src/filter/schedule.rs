@@ -52,6 +52,20 @@ impl Parameters {
         if self.no_growth { 1 } else { MAX_SUB_FILTERS }
     }
 
+    /// The capacity of the sub-filter that comes after `chain`, if no size cap shrinks it.
+    fn next_capacity(&self, chain: &[Usage]) -> u64 {
+        let first = self.capacity as f64;
+        let scheduled = |index: usize| ceil(first * pow(self.growth, index as f64)) as u64;
+        let capacities = || chain.iter().map(|usage| usage.shape.capacity);
+        if capacities().eq((0..chain.len()).map(scheduled)) {
+            return scheduled(chain.len());
+        }
+        // A size cap shrank an earlier sub-filter, so the index overstates the store's size. This
+        // is the same geometric series, written in terms of the keys that the chain holds.
+        let held = capacities().sum::<u64>() as f64;
+        ceil(first + (self.growth - 1.0) * held) as u64
+    }
+
     /// The sub-filter that comes after `chain`, shrunk to `max_pages` if it is larger.
     pub(crate) fn next_shape(&self, chain: &[Usage], max_pages: u64) -> Option<Shape> {
         let index = chain.len() as f64;
@@ -72,7 +86,7 @@ impl Parameters {
             }
             target = unspent * (1.0 - self.tightening);
         }
-        let capacity = ceil(self.capacity as f64 * pow(self.growth, index)) as u64;
+        let capacity = self.next_capacity(chain);
 
         let density = Density::for_target(target);
         // Past this share, any promise is broken already, and more pages would not mend it.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::life::Moment;
 use super::machine::Machine;
-use super::promises::{Mark, Promise, Promises, keys};
+use super::promises::{Mark, Promise, Promises, RECEIPT, TRANSACTION_KEYS, keys};
 use super::{Verdict, rate, seam};
 use crate::disk::names::Name;
 use crate::{BatchError, Error, ErrorKind, Options, Reader, RepairOptions, Writer};
@@ -68,6 +68,9 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
     holds("a writer", promise, &bookmark, |keys, present| {
         writer.contains_batch(keys, present)
     })?;
+    if promise.is_prepared {
+        finish_transaction(&writer)?;
+    }
     let stats = by("a writer", writer.stats())?;
     if stats.sub_filters.iter().all(|each| each.filled_pages == 0) {
         by("filling", rate::fill_tail(&writer))?;
@@ -85,6 +88,28 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
     by("closing", writer.close())?;
     require!(!has_temporaries(path), "a writer left temporary files");
     verify(path)
+}
+
+fn finish_transaction(writer: &Writer) -> Result<(), Failure> {
+    let keys = keys(TRANSACTION_KEYS);
+    let recorded = || {
+        let mut present = vec![false; keys.len()];
+        by("a writer", writer.contains_batch(&keys, &mut present))?;
+        Ok(present.iter().filter(|&&present| present).count())
+    };
+    if let Some(prepared) = by("a transaction", writer.prepared())? {
+        require!(
+            prepared.is_decided() || recorded()? == 0,
+            "an undecided transaction has recorded keys"
+        );
+        by("a transaction", prepared.commit())?;
+    }
+    require!(recorded()? == keys.len(), "a transaction has lost keys");
+    require!(
+        by("a writer", writer.has_receipt(RECEIPT))?,
+        "a transaction has lost its receipt"
+    );
+    Ok(())
 }
 
 pub fn has_temporaries(directory: &Path) -> bool {

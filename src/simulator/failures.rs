@@ -30,7 +30,7 @@ fn is_tolerated(calls: &[(Action, Kind)], failed: usize, errno: i32) -> bool {
     );
     match action {
         Action::Open | Action::Repair => clears_files || manifest_may_lag,
-        Action::Insert(_) | Action::Close => manifest_may_lag,
+        Action::Insert(_) | Action::Transaction | Action::Close => manifest_may_lag,
         Action::Snapshot | Action::Build => clears_files || clears_stores || manifest_may_lag,
         _ => false,
     }

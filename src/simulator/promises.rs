@@ -25,6 +25,8 @@ pub struct Promise {
     pub synced: u64,
     pub bookmark: u64,
     pub max_size: Option<u64>,
+    /// The transaction has been prepared, so its keys must be there, or be recoverable.
+    pub is_prepared: bool,
 }
 
 impl Promises {
@@ -46,6 +48,10 @@ impl Promises {
         }
     }
 }
+
+/// The keys and the receipt of the one transaction that a scenario may make.
+pub const TRANSACTION_KEYS: Range<u64> = 1 << 50..(1 << 50) + 900;
+pub const RECEIPT: [u8; 16] = *b"the only receipt";
 
 pub fn keys(numbers: Range<u64>) -> Vec<[u8; 8]> {
     numbers.map(u64::to_le_bytes).collect()

@@ -83,6 +83,13 @@ pub const SCENARIOS: &[Scenario] = &[
     writing(TINY),
     writing(SPARSE),
     writing(CROWDED),
+    // The transaction has more keys than the tail has room for.
+    Scenario {
+        size: SPARSE,
+        setup: &[Open, Insert(50), Close],
+        script: &[Open, Transaction, Close],
+        sequels: &[&[Open, Transaction, Close]],
+    },
     shipping(SPARSE, &[], &[Snapshot]),
     shipping(CROWDED, CLOSED, &[Snapshot]),
     shipping(CROWDED, &[], &[Build]),

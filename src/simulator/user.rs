@@ -9,7 +9,7 @@ use std::rc::Rc;
 
 use super::check::has_temporaries;
 use super::life::{Meanwhile, World};
-use super::promises::{Mark, Promise, Promises, Size, keys};
+use super::promises::{Mark, Promise, Promises, RECEIPT, Size, TRANSACTION_KEYS, keys};
 use super::{Verdict, seam};
 use crate::disk::header::STATE_OFFSET;
 use crate::disk::names::{self, BOOKMARK, MANIFEST};
@@ -32,6 +32,8 @@ pub enum Action {
     /// Syncs with a bookmark while another thread inserts.
     BusySync,
     SetCap,
+    /// Makes the transaction in two phases, or finishes it.
+    Transaction,
     Close,
     /// Puts a snapshot of a growing store at the path.
     Snapshot,
@@ -143,6 +145,7 @@ impl<'a> User<'a> {
                 self.promise().max_size = cap;
                 Ok(())
             }
+            Action::Transaction => self.transaction(),
             Action::Close => {
                 self.writer()?;
                 let writer = Rc::into_inner(self.writer.take().unwrap()).unwrap();
@@ -242,6 +245,21 @@ impl<'a> User<'a> {
         Ok(())
     }
 
+    fn transaction(&mut self) -> Result<()> {
+        let writer = self.writer()?;
+        match writer.prepared()? {
+            Some(prepared) if self.promise().is_prepared => return prepared.commit(),
+            Some(prepared) => prepared.abort()?,
+            None if self.promise().is_prepared => return Ok(()),
+            None => {}
+        }
+        let (mut set, keys) = (writer.key_set()?, keys(TRANSACTION_KEYS));
+        set.keep_firsts(&keys, &mut vec![true; keys.len()])?;
+        let prepared = writer.prepare(set, RECEIPT, b"a note", None)?;
+        self.promise().is_prepared = true;
+        prepared.commit()
+    }
+
     /// Announces a store that is about to take the path.
     fn expect_shipment(&self) -> Promise {
         let mut promises = self.promises();
@@ -251,7 +269,7 @@ impl<'a> User<'a> {
             acknowledged: self.size.capacity,
             synced: self.size.capacity,
             bookmark: 1,
-            max_size: None,
+            ..Promise::default()
         };
         promises.allow(promise.clone());
         promise

@@ -35,15 +35,20 @@ impl Chain {
     /// the key where they would without a batch.
     pub fn run_batch(&self, source: &dyn Source, call: &mut impl Call) -> Result<(), BatchError> {
         let (mut first, end) = (0, source.len());
-        let mut sweep = None;
+        let (mut sweep, mut failed_until) = (None, 0);
         while first < end {
-            if end - first > FEW_KEYS {
+            if end - first > FEW_KEYS && first >= failed_until {
                 let sweep = sweep.get_or_insert_with(|| self.sweep_pool.take());
                 sweep.start(source, first..end.min(first + SWEEP_KEYS));
                 if sweep.len() <= SMALL_SWEEP_KEYS {
                     self.prefetch(sweep.hashes(), call.searches());
                 }
-                let settled = call.sweep(first, sweep).unwrap_or(0);
+                // A sweep that met a damaged page would meet it again. Single keys find out
+                // which of them needs that page, and report the error there.
+                let settled = call.sweep(first, sweep).unwrap_or_else(|_| {
+                    failed_until = first + sweep.len();
+                    0
+                });
                 first += settled;
                 if settled == sweep.len() {
                     continue;

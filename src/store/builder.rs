@@ -10,6 +10,7 @@ use super::staging::Staging;
 use super::sweep::SWEEP_KEYS;
 use crate::disk::access::Access;
 use crate::disk::bookmark::Bookmark;
+use crate::disk::manifest::Manifest;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::Kernel;
 use crate::filter::keys::{Hashed, Source};
@@ -28,6 +29,7 @@ pub struct Builder {
     /// Those of the latest keys.
     hashes: Vec<Hash>,
     bookmark: Vec<u8>,
+    key_options: Option<String>,
     allow_empty: bool,
 }
 
@@ -54,6 +56,7 @@ impl Builder {
             kernel,
             hashes: Vec::new(),
             bookmark: Vec::new(),
+            key_options: None,
             allow_empty: false,
         })
     }
@@ -91,6 +94,14 @@ impl Builder {
         Ok(())
     }
 
+    /// Notes how the `everbloom` command took the keys from its input.
+    #[doc(hidden)]
+    pub fn set_key_options(&mut self, text: &str) -> Result<()> {
+        Manifest::check_key_options(text)?;
+        self.key_options = Some(text.to_owned());
+        Ok(())
+    }
+
     /// Makes the store and puts it in place. `progress` gets the keys done and the total.
     pub fn finish(self, mut progress: impl FnMut(u64, u64)) -> Result<Stats> {
         let Self {
@@ -98,6 +109,7 @@ impl Builder {
             mut spool,
             options,
             bookmark,
+            key_options,
             allow_empty,
             ..
         } = self;
@@ -111,7 +123,10 @@ impl Builder {
             return Err(Error::new(ErrorKind::EmptyInput, message));
         }
 
-        let manifest = create::store(&staging.directory, &options.capacity(keys.max(1)))?;
+        let mut manifest = create::store(&staging.directory, &options.capacity(keys.max(1)))?;
+        if let Some(text) = &key_options {
+            manifest.set_key_options(text);
+        }
         let mut writer = Writer::attach(staging.directory.clone(), staging.lock.clone(), manifest)?;
         let mut progress = Progress::new(&mut progress, keys);
         spool.drain(|hashes| {

@@ -66,7 +66,11 @@ impl Writer {
         publish: fn(&Self, &mut Upkeep) -> Result<()>,
     ) -> Result<()> {
         self.closed = true;
+        self.require_usable()?;
+        // A thread that panicked with this lock may have set bits without marking their pages.
+        let _inserting = self.lock_inserts()?;
         let mut upkeep = self.lock_upkeep()?;
+        self.release_reserved(&mut upkeep, 0);
         self.settle_tail(&upkeep)?;
         self.finish_tail(State::Closed)?;
         publish(self, &mut upkeep)

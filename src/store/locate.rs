@@ -97,7 +97,7 @@ impl Sign {
                 Name::SubFilter(_) => Self::of_sub_filter,
                 Name::Bookmark => Self::of_bookmark,
                 Name::Temporary | Name::LostAndFound => continue,
-                Name::Manifest | Name::Foreign => {
+                Name::Manifest | Name::Transaction | Name::Foreign => {
                     signs.push(Self::Foreign);
                     continue;
                 }

@@ -6,7 +6,7 @@ use crate::disk::header::{State, file_bytes};
 use crate::disk::manifest::Manifest;
 use crate::filter::kernel::LANES;
 use crate::filter::page::PAGE_BITS;
-use crate::filter::schedule::{Usage, current_rate, rate_when_full};
+use crate::filter::schedule::{Shape, Usage, current_rate, rate_when_full};
 use crate::{Parameters, Result, StoreId};
 
 /// The figures of a store.
@@ -33,6 +33,8 @@ pub struct Stats {
     pub sub_filters: Vec<SubFilterStats>,
     /// What the next growth will add, or `None` if the store cannot grow.
     pub next: Option<SubFilterStats>,
+    /// How the `everbloom` command took this store's keys from its input, if it noted that.
+    pub key_options: Option<String>,
 }
 
 /// The figures of one sub-filter.
@@ -73,6 +75,20 @@ impl SubFilterStats {
             filled_pages,
         }
     }
+
+    pub(super) fn usage(&self) -> Usage {
+        let shape = Shape {
+            capacity: self.capacity,
+            target: self.target,
+            pages: self.bits / u64::from(PAGE_BITS),
+            lines_per_key: self.bits_set_per_key / LANES as u32,
+        };
+        Usage {
+            shape,
+            keys: self.keys,
+            filled_pages: self.filled_pages,
+        }
+    }
 }
 
 impl Stats {
@@ -82,10 +98,11 @@ impl Stats {
             parameters: manifest.identity.parameters,
             max_size: manifest.max_size,
             keys: chain.iter().map(|usage| usage.keys).sum(),
-            bytes: plan::store_bytes(manifest, chain, chain.len()),
+            bytes: plan::capped_bytes(chain, chain.len()) + manifest.optional_bytes(),
             compound_error_rate: rate_when_full(chain),
             current_error_rate: current_rate(chain),
             closed,
+            key_options: manifest.key_options(),
             sub_filters: chain.iter().map(SubFilterStats::new).collect(),
             next: plan::next_shape(manifest, chain)
                 .map(|shape| SubFilterStats::new(&Usage::empty(shape))),

@@ -17,8 +17,8 @@ use super::lookup::{self, Handle};
 use super::sub_filter::{Role, SubFilter};
 use super::{create, recovery};
 use crate::disk::bookmark::{Bookmark, BookmarkFile};
-use crate::disk::directory::Directory;
-use crate::disk::header::{State, Status};
+use crate::disk::directory::{Directory, Staged};
+use crate::disk::header::{Header, State, Status};
 use crate::disk::lock::Lock;
 use crate::disk::manifest::Manifest;
 use crate::disk::names::{self, Name};
@@ -45,6 +45,8 @@ pub(super) struct Upkeep {
     pub bookmark: BookmarkFile,
     /// For each sub-filter counted so far. Only a repair changes them, and that needs our lock.
     pub filled_pages: Vec<u64>,
+    /// Empty sub-filters under temporary names, which growth will use.
+    pub reserved: Vec<(Header, Staged)>,
 }
 
 impl Writer {
@@ -145,6 +147,7 @@ impl Writer {
                 manifest,
                 bookmark,
                 filled_pages: Vec::new(),
+                reserved: Vec::new(),
             }),
             poisoned: false.into(),
             closed: false,
@@ -207,15 +210,21 @@ impl Writer {
 
     /// Makes every key inserted before this call survive a power loss. Inserts go on meanwhile.
     pub fn sync(&self) -> Result<()> {
-        self.sync_tail(&*self.lock_upkeep()?)
+        self.sync_with(None)
     }
 
     /// Syncs, then durably stores up to 4 KiB of the caller's, such as an offset in the input.
     pub fn sync_with_bookmark(&self, bookmark: &[u8]) -> Result<()> {
         Bookmark::check_length(bookmark)?;
+        self.sync_with(Some(bookmark))
+    }
+
+    pub(super) fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
         let mut upkeep = self.lock_upkeep()?;
         self.sync_tail(&upkeep)?;
-        self.or_poison(upkeep.bookmark.advance(bookmark))
+        bookmark.map_or(Ok(()), |bytes| {
+            self.or_poison(upkeep.bookmark.advance(bytes))
+        })
     }
 
     /// The latest bookmark, or no bytes if there is none.
@@ -255,6 +264,15 @@ impl Writer {
         }
         let message = format!("{error}; the store may be left with either size cap");
         Err(Error::new(error.kind(), message))
+    }
+
+    /// Durably notes how the `everbloom` command takes this store's keys from its input.
+    #[doc(hidden)]
+    pub fn set_key_options(&self, text: &str) -> Result<()> {
+        Manifest::check_key_options(text)?;
+        let mut upkeep = self.lock_upkeep()?;
+        upkeep.manifest.set_key_options(text);
+        self.publish_manifest(&mut upkeep)
     }
 
     /// Syncs, marks the store as cleanly closed, and lets another writer in.

@@ -102,7 +102,7 @@ fn a_store_without_growth_says_why_it_is_full() {
     let error = plan(&options(0.01, 10).no_growth(true), 11).unwrap_err();
     assert_eq!(
         error.to_string(),
-        "the store is full at 10 keys, since it does not grow; use a larger capacity"
+        "the store is full at 10 keys, since it was made with no growth; make a store that grows, or one with a larger capacity"
     );
 }
 
@@ -147,4 +147,52 @@ fn a_full_store_that_does_not_grow_names_the_cap_that_shrank_it() {
         message.ends_with("a size cap left no room for all 100000; make a store with a larger cap"),
         "{message}"
     );
+}
+
+#[test]
+fn growth_stays_in_proportion_to_the_keys_after_many_raises_of_the_cap() {
+    let store = tempdir().unwrap();
+    let writer = Writer::create(&store, &options(0.01, 10_000)).unwrap();
+    let fill = |count: u64| {
+        let held = writer.stats().unwrap().keys;
+        writer.append_batch(&numbered(held..held + count))
+    };
+    for step in 1..=12 {
+        writer.set_max_size(Some(step * 100_000)).unwrap();
+        assert_eq!(fill(100_000).unwrap_err().error.kind(), ErrorKind::Full);
+    }
+    let capped = writer.stats().unwrap();
+    writer.set_max_size(None).unwrap();
+    fill(capped.keys + 10_000).unwrap();
+    let grown = writer.stats().unwrap();
+    let added = &grown.sub_filters[capped.sub_filters.len()..];
+    assert_eq!((added.len(), added[0].capacity), (1, capped.keys + 10_000));
+    assert!(grown.bytes < 3 * capped.bytes && grown.compound_error_rate <= 0.01);
+
+    let absent = numbered(1 << 40..(1 << 40) + 200_000).into_iter();
+    assert!(absent.filter(|key| writer.contains(key).unwrap()).count() < 2000);
+}
+
+/// The error's least cap must let another key in, until the chain is as long as it can be.
+#[test]
+fn a_full_store_names_a_cap_that_works_and_then_the_length_of_its_chain() {
+    let store = tempdir().unwrap();
+    let writer = Writer::create(&store, &options(0.01, 10_000).max_size(Some(28_832))).unwrap();
+    let keys = numbered(0..10_000);
+    for length in 1..=128 {
+        let message = writer.append_batch(&keys).unwrap_err().error.to_string();
+        assert_eq!(writer.stats().unwrap().sub_filters.len(), length);
+        let Some((_, rest)) = message.split_once("raise the cap (to ") else {
+            assert!(
+                length == 128 && message.contains("has 128 sub-filters"),
+                "{message}"
+            );
+            return;
+        };
+        let least: u64 = rest.split(' ').next().unwrap().parse().unwrap();
+        writer.set_max_size(Some(least - 1)).unwrap();
+        assert_eq!(writer.append("key").unwrap_err().kind(), ErrorKind::Full);
+        writer.set_max_size(Some(least)).unwrap();
+    }
+    panic!("the longest chain blames its cap");
 }

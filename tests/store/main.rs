@@ -13,6 +13,7 @@ mod rate;
 mod reading;
 mod schedule;
 mod short_way;
+mod transactions;
 
 use std::ops::Range;
 use std::path::Path;
