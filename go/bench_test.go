@@ -2,9 +2,9 @@ package everbloom_test
 
 import (
 	"flag"
-	"math/rand/v2"
-	"slices"
+	"math/rand"
 	"testing"
+	"time"
 
 	"everbloom.invalid/everbloom"
 	"everbloom.invalid/everbloom/internal/bare"
@@ -15,8 +15,8 @@ var storedKeys = flag.Int("keys", 10_000_000, "how many keys the benchmarks' sto
 const batchSize = 4096
 
 func inBatches(keys []string, form func([]string) everbloom.Keys) (batches []everbloom.Keys) {
-	for batch := range slices.Chunk(keys, batchSize) {
-		batches = append(batches, form(batch))
+	for ; len(keys) > 0; keys = keys[batchSize:] {
+		batches = append(batches, form(keys[:batchSize]))
 	}
 	return batches
 }
@@ -40,14 +40,14 @@ func BenchmarkAbsent(b *testing.B) {
 		{"Single", func(key string) { must(reader.ContainsString(key)) }},
 	} {
 		b.Run(single.name, func(b *testing.B) {
-			for i := 0; b.Loop(); i++ {
+			for i := 0; i < b.N; i++ {
 				single.contains(keys[i&(len(keys)-1)])
 			}
 		})
 		b.Run(single.name+"From200GoroutinesACore", func(b *testing.B) {
 			b.SetParallelism(200)
 			b.RunParallel(func(pb *testing.PB) {
-				for i := rand.IntN(len(keys)); pb.Next(); i++ {
+				for i := rand.Intn(len(keys)); pb.Next(); i++ {
 					single.contains(keys[i&(len(keys)-1)])
 				}
 			})
@@ -69,13 +69,14 @@ func BenchmarkInsert(b *testing.B) {
 	keys := numbered(0, 1<<21)
 	run := func(name string, fill func(*everbloom.Writer)) {
 		b.Run(name, func(b *testing.B) {
-			for range b.N {
-				b.StopTimer()
+			var filling time.Duration
+			for n := 0; n < b.N; n++ {
 				_, writer, _ := newStore(b, everbloom.Options{ErrorRate: 0.01})
-				b.StartTimer()
+				began := time.Now()
 				fill(writer)
+				filling += time.Since(began)
 			}
-			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(keys)), "ns/op")
+			b.ReportMetric(float64(filling.Nanoseconds())/float64(b.N*len(keys)), "ns/op")
 		})
 	}
 	run("Single", func(writer *everbloom.Writer) {

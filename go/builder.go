@@ -73,7 +73,7 @@ func (b *Builder) AllowEmpty() error {
 // SetBookmark sets the new store's bookmark, of up to [MaxBookmarkBytes].
 func (b *Builder) SetBookmark(bookmark []byte) error {
 	return b.handle.call(func(failure **C.everbloom_error) {
-		C.everbloom_builder_set_bookmark(b.c, start(bookmark), C.size_t(len(bookmark)), failure)
+		C.everbloom_builder_set_bookmark(b.c, copyOf(bookmark), C.size_t(len(bookmark)), failure)
 	})
 }
 

@@ -6,11 +6,6 @@ package everbloom
 /*
 #include <everbloom.h>
 
-#cgo noescape call_with_key
-#cgo nocallback call_with_key
-#cgo noescape call_with_batch
-#cgo nocallback call_with_batch
-
 typedef enum {
 	WRITER_INSERT, WRITER_APPEND, WRITER_CONTAINS, WRITER_PREVIEW,
 	READER_CONTAINS, READER_PREVIEW, BUILDER_ADD,
@@ -100,8 +95,8 @@ func (h *handle) batch(op operation, keys Keys, answers []bool) (applied int, er
 	err = h.use(op.canWait(), func() error {
 		result := C.call_with_batch(C.operation(op), C.uintptr_t(h.address),
 			chars(view(keys.bytes)), C.size_t(len(keys.bytes)),
-			(*C.uint64_t)(unsafe.SliceData(keys.offsets)), C.size_t(keys.Len()),
-			(*C.uint8_t)(unsafe.Pointer(unsafe.SliceData(answers))))
+			(*C.uint64_t)(first(keys.offsets)), C.size_t(keys.Len()),
+			(*C.uint8_t)(unsafe.Pointer(first(answers))))
 		applied = int(result.value)
 		return takeError(result.failure)
 	})
@@ -116,7 +111,7 @@ func (h *handle) ask(op operation, keys Keys, answers []bool) (applied int, err 
 	} else {
 		applied, err = h.batch(op, keys, answers)
 	}
-	for i := applied; i < min(count, len(answers)); i++ {
+	for i := applied; i < count && i < len(answers); i++ {
 		answers[i] = op.unanswered()
 	}
 	return applied, err

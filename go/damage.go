@@ -39,12 +39,13 @@ func Verify(path string, progress Progress) (found Verification, err error) {
 		return found, err
 	}
 	progress.during(func(callback C.everbloom_progress, relay unsafe.Pointer) {
-		var c *C.everbloom_verification
+		var result *C.everbloom_verification
 		var failure *C.everbloom_error
-		C.everbloom_verify(name, callback, relay, &c, &failure)
+		C.everbloom_verify(name, callback, relay, &result, &failure)
 		if err = takeError(failure); err == nil {
+			c := known(result)
 			found = Verification{damageList(c.damage, c.damage_count), uint64(c.bytes)}
-			C.everbloom_verification_free(c)
+			C.everbloom_verification_free(result)
 		}
 	})
 	return found, err
@@ -60,11 +61,12 @@ func Repair(ctx context.Context, path string, options *RepairOptions, progress P
 	}
 	options = orZero(options)
 	progress.during(func(callback C.everbloom_progress, relay unsafe.Pointer) {
-		var c *C.everbloom_repair_report
+		var result *C.everbloom_repair_report
 		err = whenUnlocked(ctx, options.Wait, func(failure **C.everbloom_error) {
-			C.everbloom_repair(name, options.toC(), callback, relay, &c, failure)
+			C.everbloom_repair(name, options.toC(), callback, relay, &result, failure)
 		})
 		if err == nil {
+			c := known(result)
 			report = RepairReport{
 				Damage:              damageList(c.damage, c.damage_count),
 				FilledPages:         uint64(c.filled_pages),
@@ -72,14 +74,15 @@ func Repair(ctx context.Context, path string, options *RepairOptions, progress P
 				CompoundErrorRate:   float64(c.compound_error_rate),
 				ExceedsPromisedRate: c.exceeds_promised_rate != 0,
 			}
-			C.everbloom_repair_report_free(c)
+			C.everbloom_repair_report_free(result)
 		}
 	})
 	return report, err
 }
 
 func damageList(parts **C.everbloom_damage, count C.size_t) (list []Damage) {
-	for _, c := range unsafe.Slice(parts, count) {
+	for _, part := range unsafe.Slice(parts, count) {
+		c := known(part)
 		list = append(list, Damage{C.GoString(c.file), uint64(c.start), uint64(c.end), C.GoString(c.problem)})
 	}
 	return list

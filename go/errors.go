@@ -96,13 +96,12 @@ func (e *Error) Error() string {
 	return "everbloom: " + e.Message
 }
 
-// Unwrap returns the kind, and the errno if there is one.
-func (e *Error) Unwrap() []error {
-	if e.Errno == 0 {
-		return []error{e.Kind}
-	}
-	return []error{e.Kind, e.Errno}
-}
+// interrupted is a failure that a context brought about. It matches the context's error too.
+type interrupted struct{ failure, reason error }
+
+func (i interrupted) Error() string        { return i.failure.Error() + ": " + i.reason.Error() }
+func (i interrupted) Unwrap() error        { return i.failure }
+func (i interrupted) Is(target error) bool { return target == i.reason }
 
 func newError(kind error, format string, arguments ...any) error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, arguments...)}

@@ -1,3 +1,3 @@
 module everbloom.invalid/everbloom
 
-go 1.24
+go 1.19

@@ -4,7 +4,6 @@ package everbloom
 import "C"
 
 import (
-	"bytes"
 	"runtime"
 	"sync"
 	"unsafe"
@@ -25,11 +24,14 @@ type handle struct {
 	// If set, calls that take no keys run one at a time. A writer's would queue inside C anyway.
 	turn *sync.Mutex
 
-	free     func() error
-	cleanup  runtime.Cleanup
+	owner    *owner
 	closing  sync.Once
 	closeErr error
 }
+
+// owner frees a C handle. It is an allocation of its own, which points to nothing that points back
+// to it, because the garbage collector never finalizes a cycle.
+type owner struct{ free func() error }
 
 // A gate is held by either of its locks. Calls that can wait inside C for one another take the
 // exclusive one, because each waiter there ties up a thread, and Go aborts at 10,000 of those.
@@ -41,8 +43,8 @@ type gate struct {
 
 // adopt takes over a C handle. If h is dropped without close, the garbage collector calls free.
 func (h *handle) adopt(pointer unsafe.Pointer, free func() error) {
-	h.address, h.free = uintptr(pointer), free
-	h.cleanup = runtime.AddCleanup(h, func(free func() error) { _ = free() }, free)
+	h.address, h.owner = uintptr(pointer), &owner{free}
+	runtime.SetFinalizer(h.owner, func(o *owner) { _ = o.free() })
 }
 
 // enter keeps h.address as it is until the gate is left. Any gate is correct. Choosing by the
@@ -94,11 +96,11 @@ func (h *handle) call(function func(**C.everbloom_error)) error {
 func (h *handle) bookmark(function func(unsafe.Pointer, *C.size_t, **C.everbloom_error)) ([]byte, error) {
 	buffer := make([]byte, MaxBookmarkBytes)
 	var length C.size_t
-	err := h.call(func(failure **C.everbloom_error) { function(start(buffer), &length, failure) })
+	err := h.call(func(failure **C.everbloom_error) { function(unsafe.Pointer(&buffer[0]), &length, failure) })
 	if err != nil {
 		return nil, err
 	}
-	return bytes.Clone(buffer[:length]), nil
+	return append([]byte{}, buffer[:length]...), nil
 }
 
 // release waits for running calls and refuses later ones. It reports whether the handle was still
@@ -110,7 +112,9 @@ func (h *handle) release() bool {
 	}
 	open := h.address != 0
 	h.address = 0
-	h.cleanup.Stop()
+	if open {
+		runtime.SetFinalizer(h.owner, nil)
+	}
 	for i := range h.gates {
 		h.gates[i].shared.Unlock()
 		h.gates[i].exclusive.Unlock()
@@ -121,7 +125,7 @@ func (h *handle) release() bool {
 func (h *handle) close() error {
 	h.closing.Do(func() {
 		if h.release() {
-			h.closeErr = h.free()
+			h.closeErr = h.owner.free()
 		}
 	})
 	return h.closeErr

@@ -18,13 +18,13 @@ import (
 func together(goroutines int, work func(index int)) {
 	var done sync.WaitGroup
 	start := make(chan struct{})
-	for index := range goroutines {
+	for index := 0; index < goroutines; index++ {
 		done.Add(1)
-		go func() {
+		go func(index int) {
 			defer done.Done()
 			<-start
 			work(index)
-		}()
+		}(index)
 	}
 	close(start)
 	done.Wait()
@@ -48,7 +48,7 @@ func TestRacingInsertsSayNewOnce(t *testing.T) {
 }
 
 func TestCloseRacesWithCalls(t *testing.T) {
-	for range 10 {
+	for n := 0; n < 10; n++ {
 		path, writer, reader := newStore(t, everbloom.Options{Capacity: 64})
 		var inserts atomic.Int64
 		acknowledged := make([][]string, 16)
@@ -58,7 +58,7 @@ func TestCloseRacesWithCalls(t *testing.T) {
 				if _, err := writer.InsertBatch(everbloom.Strings(keys), answers); err == nil {
 					acknowledged[index] = append(acknowledged[index], keys...)
 				}
-				err := errors.Join(
+				err := firstError(
 					errorOf(writer.InsertString(keys[0])),
 					errorOf(writer.ContainsString(keys[0])),
 					errorOf(writer.Stats()),
@@ -71,11 +71,11 @@ func TestCloseRacesWithCalls(t *testing.T) {
 					return
 				}
 				if inserts.Add(1) > 200 {
-					check(errors.Join(reader.Close(), writer.Close()))
+					check(firstError(reader.Close(), writer.Close()))
 				}
 			}
 		})
-		reopened := must(everbloom.Open(t.Context(), path, nil))
+		reopened := must(everbloom.Open(background, path, nil))
 		for _, keys := range acknowledged {
 			for _, key := range keys {
 				equal(t, must(reopened.ContainsString(key)), true)
@@ -87,7 +87,7 @@ func TestCloseRacesWithCalls(t *testing.T) {
 
 func TestAClosedHandleNeverSaysAbsent(t *testing.T) {
 	_, writer, reader := newStore(t, everbloom.Options{Capacity: 10})
-	check(errors.Join(writer.Close(), reader.Close()))
+	check(firstError(writer.Close(), reader.Close()))
 	for _, lookups := range []interface {
 		ContainsString(string) (bool, error)
 		ContainsBatch(everbloom.Keys, []bool) (int, error)
@@ -110,9 +110,9 @@ func TestAClosedHandleNeverSaysAbsent(t *testing.T) {
 
 func TestAForgottenWriterIsClosed(t *testing.T) {
 	path := freePath(t)
-	must(everbloom.Create(t.Context(), path, &everbloom.Options{ErrorRate: 0.01, Capacity: 10}))
+	must(everbloom.Create(background, path, &everbloom.Options{ErrorRate: 0.01, Capacity: 10}))
 	runtime.GC()
-	check(must(everbloom.Open(t.Context(), path, &everbloom.Options{Wait: time.Minute})).Close())
+	check(must(everbloom.Open(background, path, &everbloom.Options{Wait: time.Minute})).Close())
 }
 
 func TestWaitingGoroutinesDoNotEachTakeAThread(t *testing.T) {
@@ -120,7 +120,7 @@ func TestWaitingGoroutinesDoNotEachTakeAThread(t *testing.T) {
 	const capacity = 1 << 22
 	_, writer, _ := newStore(t, everbloom.Options{ErrorRate: 1e-15, Capacity: capacity})
 	bytes, offsets := make([]byte, 0, 8*capacity), make([]uint64, 1, capacity+1)
-	for i := range uint64(capacity) {
+	for i := uint64(0); i < capacity; i++ {
 		bytes = binary.LittleEndian.AppendUint64(bytes, i)
 		offsets = append(offsets, uint64(len(bytes)))
 	}

@@ -1,6 +1,7 @@
 package everbloom_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 
 	"everbloom.invalid/everbloom"
 )
+
+var background = context.Background()
 
 // must is for calls whose failure is not what a test is about.
 func must[T any](value T, err error) T {
@@ -42,6 +45,24 @@ func errorOf[T any](_ T, err error) error {
 	return err
 }
 
+// firstError returns the first of these that is not nil.
+func firstError(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func allTrue(count int) []bool {
+	answers := make([]bool, count)
+	for i := range answers {
+		answers[i] = true
+	}
+	return answers
+}
+
 func freePath(t testing.TB) string {
 	return filepath.Join(t.TempDir(), "seen.bloom")
 }
@@ -52,9 +73,9 @@ func newStore(t testing.TB, options everbloom.Options) (string, *everbloom.Write
 		options.ErrorRate = 1e-12
 	}
 	path := freePath(t)
-	writer := must(everbloom.Create(t.Context(), path, &options))
+	writer := must(everbloom.Create(background, path, &options))
 	reader := must(everbloom.OpenReader(path))
-	t.Cleanup(func() { check(errors.Join(reader.Close(), writer.Close())) })
+	t.Cleanup(func() { check(firstError(reader.Close(), writer.Close())) })
 	return path, writer, reader
 }
 

@@ -1,9 +1,6 @@
 package everbloom
 
-import (
-	"slices"
-	"sync"
-)
+import "sync"
 
 // Keys is the keys of a batch. It refers to the caller's memory, which must not change during a
 // call. The zero value has no keys.
@@ -33,7 +30,10 @@ func Packed(bytes []byte, offsets []uint64) Keys {
 
 // Len returns the number of keys.
 func (k Keys) Len() int {
-	return max(len(k.strings), len(k.slices), len(k.offsets)-1)
+	if len(k.offsets) > 0 {
+		return len(k.offsets) - 1
+	}
+	return len(k.strings) + len(k.slices)
 }
 
 // packer copies keys into one buffer, since cgo forbids passing C an array of Go pointers.
@@ -52,7 +52,10 @@ func (p *packer) pack(keys Keys) Keys {
 }
 
 func pack[Key string | []byte](p *packer, keys []Key) Keys {
-	p.offsets = slices.Grow(p.offsets[:0], len(keys)+1)[:len(keys)+1]
+	if cap(p.offsets) <= len(keys) {
+		p.offsets = append(p.offsets[:0], make([]uint64, len(keys)+1)...)
+	}
+	p.offsets = p.offsets[:len(keys)+1]
 	ends, bytes := p.offsets[1:][:len(keys)], p.bytes[:0]
 	for i, key := range keys {
 		bytes = append(bytes, key...)

@@ -1,8 +1,7 @@
 package everbloom_test
 
 import (
-	"math/rand/v2"
-	"slices"
+	"math/rand"
 	"strings"
 	"testing"
 
@@ -31,12 +30,12 @@ func TestBatchesAgreeWithAMap(t *testing.T) {
 	for _, form := range forms {
 		t.Run(form.name, func(t *testing.T) {
 			_, writer, reader := newStore(t, everbloom.Options{Capacity: 100})
-			random := rand.New(rand.NewPCG(1, 2))
+			random := rand.New(rand.NewSource(1))
 			held := map[string]bool{}
 			for round, size := range []int{0, 1, 7, 300, 5000, 2, 0, 9000, 40} {
 				keys, present, isNew := make([]string, size), make([]bool, size), make([]bool, size)
 				for i := range keys {
-					keys[i] = strings.Repeat(string(rune(random.IntN(500))), random.IntN(40))
+					keys[i] = strings.Repeat(string(rune(random.Intn(500))), random.Intn(40))
 					present[i] = held[keys[i]]
 				}
 				for i, key := range keys {
@@ -45,7 +44,7 @@ func TestBatchesAgreeWithAMap(t *testing.T) {
 				batch := form.of(keys)
 				expect := func(call func(everbloom.Keys, []bool) (int, error), want []bool) {
 					t.Helper()
-					answers := slices.Repeat([]bool{true}, size+1)
+					answers := allTrue(size + 1)
 					equal(t, must(call(batch, answers)), size)
 					equal(t, answers, append(want, true))
 				}
@@ -60,7 +59,7 @@ func TestBatchesAgreeWithAMap(t *testing.T) {
 				} else {
 					expect(writer.InsertBatch, isNew)
 				}
-				expect(reader.ContainsBatch, slices.Repeat([]bool{true}, size))
+				expect(reader.ContainsBatch, allTrue(size))
 			}
 		})
 	}
@@ -73,7 +72,7 @@ func TestTheZeroBatchIsEmpty(t *testing.T) {
 
 func TestAFailedBatchSaysHowFarItCame(t *testing.T) {
 	_, writer, _ := newStore(t, everbloom.Options{Capacity: 3, NoGrowth: true})
-	isNew := slices.Repeat([]bool{true}, 6)
+	isNew := allTrue(6)
 	applied, err := writer.InsertBatch(everbloom.Strings([]string{"a", "b", "a", "c", "d", "e"}), isNew)
 	fails(t, err, everbloom.ErrFull)
 	equal(t, applied, 4)
@@ -97,26 +96,32 @@ func TestBadBatchesApplyNothingAndNeverReadAbsent(t *testing.T) {
 	equal(t, must(writer.Stats()).Keys, 0)
 }
 
-func TestOneKeyAllocatesNothing(t *testing.T) {
-	_, writer, reader := newStore(t, everbloom.Options{Capacity: 1000})
-	builder := must(everbloom.NewBuilder(t.Context(), freePath(t), &everbloom.Options{ErrorRate: 0.01}, nil))
+// cgo panics if it is asked to check memory that lies in one allocation with a Go pointer.
+func TestSlicesMayLieBesidePointers(t *testing.T) {
+	_, writer, reader := newStore(t, everbloom.Options{Capacity: 10})
+	builder := newBuilder(t, freePath(t))
 	defer builder.Close()
-	var round byte
-	allocations := testing.AllocsPerRun(100, func() {
-		// Both would move to the heap if a call let its key escape.
-		round++
-		key := [16]byte{round}
-		text := string(key[:8])
-		must(writer.Insert(key[:]))
-		must(writer.InsertString(text))
-		check(writer.Append(key[:]))
-		check(writer.AppendString(text))
-		must(writer.Contains(key[:]))
-		must(writer.ContainsString(text))
-		must(reader.Contains(key[:]))
-		must(reader.ContainsString(text))
-		check(builder.Add(key[:]))
-		check(builder.AddString(text))
-	})
-	equal(t, allocations, 0)
+	mixed := &struct {
+		bytes   [8]byte
+		offsets [2]uint64
+		answers [1]bool
+		pointer *everbloom.Writer
+	}{[8]byte{1, 2, 3}, [2]uint64{0, 8}, [1]bool{}, writer}
+	bytes := mixed.bytes[:]
+
+	check(writer.SyncWithBookmark(bytes))
+	equal(t, must(reader.Bookmark()), bytes)
+	check(writer.SyncWithBookmark(bytes[:0]))
+	check(firstError(builder.SetBookmark(bytes), builder.Add(bytes), writer.Append(bytes)))
+	equal(t, must(writer.Insert(bytes)), false)
+	equal(t, must(writer.Contains(bytes)) && must(reader.Contains(bytes)), true)
+	for _, keys := range []everbloom.Keys{everbloom.Packed(bytes, mixed.offsets[:]), everbloom.Bytes([][]byte{bytes})} {
+		check(builder.AddBatch(keys))
+		equal(t, must(writer.AppendBatch(keys)), 1)
+		for _, call := range []func(everbloom.Keys, []bool) (int, error){
+			writer.InsertBatch, writer.ContainsBatch, writer.Preview, reader.ContainsBatch, reader.Preview,
+		} {
+			equal(t, must(call(keys, mixed.answers[:])), 1)
+		}
+	}
 }

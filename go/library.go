@@ -8,10 +8,7 @@ package everbloom
 */
 import "C"
 
-import (
-	"strings"
-	"unsafe"
-)
+import "strings"
 
 // Version returns the version of the C library, such as "1.2.3".
 func Version() string {
@@ -33,19 +30,4 @@ func cPath(path string) (*C.char, error) {
 		return nil, newError(ErrInvalidArgument, "the path %q contains a NUL byte", path)
 	}
 	return chars(path + "\x00"), nil
-}
-
-// chars points to the bytes of text, which C must not change.
-func chars(text string) *C.char {
-	return (*C.char)(unsafe.Pointer(unsafe.StringData(text)))
-}
-
-// view reads bytes as a string for the length of one call.
-func view(bytes []byte) string {
-	return unsafe.String(unsafe.SliceData(bytes), len(bytes))
-}
-
-// start points to a slice's first element, for a C parameter of type void*.
-func start(bytes []byte) unsafe.Pointer {
-	return unsafe.Pointer(unsafe.SliceData(bytes))
 }

@@ -66,14 +66,14 @@ func TestKeysAndBookmarkOutliveTheWriter(t *testing.T) {
 	equal(t, must(reader.Bookmark()), longest)
 	check(writer.Close())
 
-	writer = must(everbloom.Open(t.Context(), path, nil))
+	writer = must(everbloom.Open(background, path, nil))
 	defer writer.Close()
 	equal(t, must(writer.Bookmark()), longest)
 	equal(t, must(writer.InsertString("kept")), false)
 }
 
 func TestErrorsMatchTheirKinds(t *testing.T) {
-	ctx, options := t.Context(), &everbloom.Options{ErrorRate: 0.01}
+	ctx, options := background, &everbloom.Options{ErrorRate: 0.01}
 	path, writer, _ := newStore(t, everbloom.Options{Capacity: 10})
 	fails(t, errorOf(everbloom.Open(ctx, path, nil)), everbloom.ErrLocked)
 	check(writer.Close())
@@ -90,21 +90,23 @@ func TestErrorsMatchTheirKinds(t *testing.T) {
 	err := errorOf(everbloom.OpenReader(loop))
 	fails(t, err, everbloom.ErrIO, syscall.ELOOP)
 	equal(t, errors.Is(err, fs.ErrNotExist), false)
+	var errno syscall.Errno
+	equal(t, errors.As(err, &errno) && errno == syscall.ELOOP, true)
 	var detail *everbloom.Error
 	equal(t, errors.As(err, &detail) && strings.Contains(detail.Message, loop), true)
 }
 
 func TestWaitingForAnotherWriter(t *testing.T) {
 	path, first, _ := newStore(t, everbloom.Options{Capacity: 10})
-	fails(t, errorOf(everbloom.Open(t.Context(), path, &everbloom.Options{Wait: 20 * time.Millisecond})), everbloom.ErrLocked)
+	fails(t, errorOf(everbloom.Open(background, path, &everbloom.Options{Wait: 20 * time.Millisecond})), everbloom.ErrLocked)
 
 	forever := &everbloom.Options{Wait: everbloom.Forever}
-	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	ctx, cancel := context.WithTimeout(background, 20*time.Millisecond)
 	defer cancel()
 	fails(t, errorOf(everbloom.Open(ctx, path, forever)), context.DeadlineExceeded)
 
 	time.AfterFunc(20*time.Millisecond, func() { check(first.Close()) })
-	check(must(everbloom.Open(t.Context(), path, forever)).Close())
+	check(must(everbloom.Open(background, path, forever)).Close())
 }
 
 func TestVersionAndKernel(t *testing.T) {

@@ -6,7 +6,6 @@ import "C"
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"time"
 )
@@ -135,8 +134,8 @@ func whenUnlocked(ctx context.Context, wait time.Duration, call func(**C.everblo
 		}
 		select {
 		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", err, ctx.Err())
-		case <-time.After(min(poll, wait-waited)):
+			return interrupted{err, ctx.Err()}
+		case <-time.After(poll):
 		}
 	}
 }

@@ -6,8 +6,8 @@ import "C"
 import "unsafe"
 
 // A Reader is a read-only handle. It never writes and never waits, and it sees a live writer's keys
-// and growth at once. It is safe for concurrent use, Close included. Calls with one key do not
-// allocate.
+// and growth at once. It is safe for concurrent use, Close included. From Go 1.24, calls with one
+// key do not allocate.
 type Reader struct {
 	handle handle
 	c      *C.everbloom_reader

@@ -1,7 +1,6 @@
 package everbloom_test
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -22,15 +21,15 @@ func TestSnapshotReplacesAServedStore(t *testing.T) {
 	served, itsWriter, itsReader := newStore(t, everbloom.Options{Capacity: 10})
 	must(writer.InsertString("copied"))
 
-	fails(t, errorOf(everbloom.Snapshot(t.Context(), path, served, nil, nil)), everbloom.ErrAlreadyExists)
+	fails(t, errorOf(everbloom.Snapshot(background, path, served, nil, nil)), everbloom.ErrAlreadyExists)
 	replace := &everbloom.ShipOptions{Replace: true}
-	fails(t, errorOf(everbloom.Snapshot(t.Context(), path, served, replace, nil)), everbloom.ErrLocked)
+	fails(t, errorOf(everbloom.Snapshot(background, path, served, replace, nil)), everbloom.ErrLocked)
 	equal(t, must(itsReader.IsReplaced()), false)
 
 	replace.Wait = everbloom.Forever
 	time.AfterFunc(20*time.Millisecond, func() { check(itsWriter.Close()) })
 	progress, finished := watch(t)
-	copied := must(everbloom.Snapshot(t.Context(), path, served, replace, progress))
+	copied := must(everbloom.Snapshot(background, path, served, replace, progress))
 	finished()
 	equal(t, must(itsReader.IsReplaced()), true)
 	reader := must(everbloom.OpenReader(served))
@@ -41,7 +40,7 @@ func TestSnapshotReplacesAServedStore(t *testing.T) {
 }
 
 func newBuilder(t *testing.T, path string) *everbloom.Builder {
-	return must(everbloom.NewBuilder(t.Context(), path, &everbloom.Options{ErrorRate: 1e-9}, nil))
+	return must(everbloom.NewBuilder(background, path, &everbloom.Options{ErrorRate: 1e-9}, nil))
 }
 
 func TestBuilderTakesKeysFromManyGoroutines(t *testing.T) {
@@ -71,7 +70,7 @@ func TestUnfinishedBuildsLeaveNothing(t *testing.T) {
 	path := freePath(t)
 	fails(t, errorOf(newBuilder(t, path).Finish(nil)), everbloom.ErrEmptyInput)
 	abandoned := newBuilder(t, path)
-	check(errors.Join(abandoned.AddString("key"), abandoned.Close()))
+	check(firstError(abandoned.AddString("key"), abandoned.Close()))
 	equal(t, len(must(os.ReadDir(filepath.Dir(path)))), 0)
 
 	empty := newBuilder(t, path)
@@ -85,7 +84,7 @@ func TestAPanicInProgressComesOutAfterTheCall(t *testing.T) {
 	check(builder.AddString("key"))
 	defer func() {
 		equal(t, recover(), any("stop"))
-		check(must(everbloom.Open(t.Context(), path, nil)).Close())
+		check(must(everbloom.Open(background, path, nil)).Close())
 	}()
 	must(builder.Finish(func(uint64, uint64) { panic("stop") }))
 }
@@ -102,7 +101,7 @@ func TestDamageIsFoundAndRepaired(t *testing.T) {
 
 	file := filepath.Join(path, "0000.filter")
 	bytes := must(os.ReadFile(file))
-	clear(bytes[len(bytes)-4096:])
+	copy(bytes[len(bytes)-4096:], make([]byte, 4096))
 	check(os.WriteFile(file, bytes, 0o666))
 
 	reader := must(everbloom.OpenReader(path))
@@ -114,11 +113,11 @@ func TestDamageIsFoundAndRepaired(t *testing.T) {
 	damage := must(everbloom.Verify(path, nil)).Damage
 	equal(t, damage, []everbloom.Damage{{File: "0000.filter", Start: 8192, End: 12288, Problem: damage[0].Problem}})
 	equal(t, damage[0].Problem != "", true)
-	fails(t, errorOf(everbloom.Repair(t.Context(), path, nil, nil)), everbloom.ErrRateNotAccepted)
+	fails(t, errorOf(everbloom.Repair(background, path, nil, nil)), everbloom.ErrRateNotAccepted)
 	want := everbloom.RepairReport{Damage: damage, FilledPages: 1, PromisedErrorRate: 1e-12, CompoundErrorRate: 1, ExceedsPromisedRate: true}
-	equal(t, must(everbloom.Repair(t.Context(), path, &everbloom.RepairOptions{DryRun: true}, nil)), want)
+	equal(t, must(everbloom.Repair(background, path, &everbloom.RepairOptions{DryRun: true}, nil)), want)
 	progress, finished = watch(t)
-	equal(t, must(everbloom.Repair(t.Context(), path, &everbloom.RepairOptions{AcceptRate: true}, progress)), want)
+	equal(t, must(everbloom.Repair(background, path, &everbloom.RepairOptions{AcceptRate: true}, progress)), want)
 	finished()
 	equal(t, must(everbloom.Verify(path, nil)), sound)
 }

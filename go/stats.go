@@ -67,11 +67,12 @@ func Plan(options *Options, keys uint64) (PlanReport, error) {
 }
 
 // takeStats converts and frees the result of a C call, which is nil after a failure.
-func takeStats(c *C.everbloom_stats) Stats {
-	if c == nil {
+func takeStats(result *C.everbloom_stats) Stats {
+	if result == nil {
 		return Stats{}
 	}
-	defer C.everbloom_stats_free(c)
+	defer C.everbloom_stats_free(result)
+	c := known(result)
 	stats := Stats{
 		ID:                *(*StoreID)(unsafe.Pointer(&c.id)),
 		ErrorRate:         float64(c.error_rate),
@@ -97,7 +98,8 @@ func takeStats(c *C.everbloom_stats) Stats {
 	return stats
 }
 
-func subFilterStats(c *C.everbloom_sub_filter_stats) SubFilterStats {
+func subFilterStats(result *C.everbloom_sub_filter_stats) SubFilterStats {
+	c := known(result)
 	return SubFilterStats{
 		Capacity:      uint64(c.capacity),
 		Target:        float64(c.target),

@@ -10,7 +10,8 @@ import (
 )
 
 // A Writer is the one handle that may change a store. It is safe for concurrent use, Close included.
-// Lookups never wait, and inserts go on during a sync. Calls with one key do not allocate.
+// Lookups never wait, and inserts go on during a sync. From Go 1.24, calls with one key do not
+// allocate.
 type Writer struct {
 	handle handle
 	c      *C.everbloom_writer
@@ -125,7 +126,7 @@ func (w *Writer) Sync() error {
 // in your input. The bookmark is durable only once the keys before it are.
 func (w *Writer) SyncWithBookmark(bookmark []byte) error {
 	return w.handle.call(func(failure **C.everbloom_error) {
-		C.everbloom_writer_sync_with_bookmark(w.c, start(bookmark), C.size_t(len(bookmark)), failure)
+		C.everbloom_writer_sync_with_bookmark(w.c, copyOf(bookmark), C.size_t(len(bookmark)), failure)
 	})
 }
 

@@ -2,14 +2,15 @@ package main
 
 import (
 	"bufio"
+	"context"
 	"fmt"
-	"math/rand/v2"
+	"math/rand"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
+	"reflect"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -62,7 +63,7 @@ func newCrawl(t *testing.T, pages int) *crawl {
 }
 
 func (c *crawl) admit(requests int) {
-	for range requests {
+	for n := 0; n < requests; n++ {
 		select {
 		case c.turnstile <- struct{}{}:
 		case <-time.After(time.Minute):
@@ -73,12 +74,13 @@ func (c *crawl) admit(requests int) {
 
 func (c *crawl) start() (*exec.Cmd, *bufio.Reader) {
 	// The small capacity makes the store grow many times.
-	crawler := exec.CommandContext(c.Context(), os.Args[0],
+	crawler := exec.Command(os.Args[0],
 		"-state", c.state, "-capacity", "8", "-round", "32", "-workers", "32", c.URL+"/0")
 	crawler.Env = append(os.Environ(), asCrawler+"=1")
 	messages, err := crawler.StderrPipe()
 	check(c.T, err)
 	check(c.T, crawler.Start())
+	c.Cleanup(func() { _ = crawler.Process.Kill() })
 	return crawler, bufio.NewReader(messages)
 }
 
@@ -103,11 +105,11 @@ func (c *crawl) expectEveryPage() int {
 	text, err := os.ReadFile(filepath.Join(c.state, "pages"))
 	check(c.T, err)
 	fetched := map[string]bool{}
-	for line := range strings.Lines(string(text)) {
+	for _, line := range strings.Split(strings.TrimSuffix(string(text), "\n"), "\n") {
 		fields := strings.Split(line, "\t")
 		fetched[fields[0]] = fields[1] == "200"
 	}
-	for page := range c.pages {
+	for page := 0; page < c.pages; page++ {
 		if !fetched[fmt.Sprint(c.URL, "/", page)] {
 			c.Fatalf("page %d was lost", page)
 		}
@@ -121,12 +123,12 @@ func (c *crawl) expectEveryPage() int {
 func TestKillsLoseNoURL(t *testing.T) {
 	const kills, mostRequestsARun = 60, 70
 	c := newCrawl(t, 3*kills*mostRequestsARun/2)
-	random := rand.New(rand.NewPCG(1, 2))
-	for range kills {
+	random := rand.New(rand.NewSource(1))
+	for n := 0; n < kills; n++ {
 		crawler, _ := c.start()
 		// Half the kills come just after a round's last fetch, while its results are being recorded.
-		c.admit([]int{random.IntN(mostRequestsARun), 32}[random.IntN(2)])
-		time.Sleep(time.Duration(random.IntN(1<<random.IntN(14))) * time.Microsecond)
+		c.admit([]int{random.Intn(mostRequestsARun), 32}[random.Intn(2)])
+		time.Sleep(time.Duration(random.Intn(1<<random.Intn(14))) * time.Microsecond)
 		check(c.T, crawler.Process.Kill())
 		if err := crawler.Wait(); crawler.ProcessState.Exited() {
 			t.Fatalf("the crawler ended before it was killed: %v", err)
@@ -146,7 +148,7 @@ func TestKillsLoseNoURL(t *testing.T) {
 // The kills seldom land in this gap, so it is held open here.
 func TestAURLIsNotRememberedBeforeItIsQueued(t *testing.T) {
 	*state = t.TempDir()
-	seen, err := openStore(t.Context())
+	seen, err := openStore(context.Background())
 	check(t, err)
 	defer seen.Close()
 	if enqueue(seen, journal{}, []string{"/lost"}) == nil {
@@ -183,7 +185,7 @@ func TestAStoreThatWasSizedBeforehandKeepsItsRate(t *testing.T) {
 	c := newCrawl(t, 20)
 	check(t, os.MkdirAll(c.state, 0o777))
 	options := &everbloom.Options{ErrorRate: 0.01, Capacity: 8}
-	seen, err := everbloom.Create(t.Context(), filepath.Join(c.state, "seen.bloom"), options)
+	seen, err := everbloom.Create(context.Background(), filepath.Join(c.state, "seen.bloom"), options)
 	check(t, err)
 	check(t, seen.Close())
 	close(c.turnstile)
@@ -198,7 +200,7 @@ func TestATornLineIsDropped(t *testing.T) {
 	check(t, err)
 	defer queue.Close()
 	check(t, queue.append([]string{"/next"}))
-	if lines, _, err := queue.read(0, 10); !slices.Equal(lines, []string{"/whole", "/next"}) {
+	if lines, _, err := queue.read(0, 10); !reflect.DeepEqual(lines, []string{"/whole", "/next"}) {
 		t.Errorf("read %q, %v", lines, err)
 	}
 }

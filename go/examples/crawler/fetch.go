@@ -1,14 +1,12 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"html"
 	"io"
 	"net/http"
 	"net/url"
 	"regexp"
-	"slices"
 	"sync"
 	"time"
 
@@ -50,13 +48,16 @@ func (f *fetcher) fetchAll(urls []string) (results, links []string, err error) {
 	for i, address := range urls {
 		slots <- struct{}{}
 		fetching.Add(1)
-		go func() {
+		go func(i int, address string) {
 			defer func() { <-slots; fetching.Done() }()
 			results[i], found[i], failures[i] = f.visit(address)
-		}()
+		}(i, address)
 	}
 	fetching.Wait()
-	return results, slices.Concat(found...), errors.Join(failures...)
+	for _, ofOnePage := range found {
+		links = append(links, ofOnePage...)
+	}
+	return results, links, firstError(failures...)
 }
 
 func (f *fetcher) visit(address string) (result string, links []string, err error) {

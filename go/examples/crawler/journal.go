@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"errors"
 	"io"
 	"math"
 	"os"
@@ -19,7 +18,7 @@ func openJournal(path string) (journal, error) {
 		return journal{}, err
 	}
 	j, directory := journal{file}, filepath.Dir(path)
-	err = errors.Join(j.dropTornLine(), syncDirectory(directory), syncDirectory(directory+"/.."))
+	err = firstError(j.dropTornLine(), syncDirectory(directory), syncDirectory(directory+"/.."))
 	if err != nil {
 		file.Close()
 	}
@@ -40,7 +39,7 @@ func (j journal) dropTornLine() error {
 			break
 		}
 	}
-	return errors.Join(j.Truncate(end), j.Sync())
+	return firstError(j.Truncate(end), j.Sync())
 }
 
 func syncDirectory(path string) error {

@@ -47,7 +47,7 @@ func main() {
 		os.Exit(2)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // A second signal ends the program at once.
+	go func() { <-ctx.Done(); stop() }() // A second signal ends the program at once.
 	if err := run(ctx, site); err != nil {
 		log.Fatal(err)
 	}
@@ -62,7 +62,7 @@ func run(ctx context.Context, site *url.URL) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, seen.Close()) }()
+	defer func() { err = firstError(err, seen.Close()) }()
 	queue, err := openJournal(filepath.Join(*state, "queue"))
 	if err != nil {
 		return err
@@ -96,7 +96,7 @@ func run(ctx context.Context, site *url.URL) (err error) {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(pages.append(results), enqueue(seen, queue, links)); err != nil {
+		if err := firstError(pages.append(results), enqueue(seen, queue, links)); err != nil {
 			return err
 		}
 		position = next
@@ -105,6 +105,16 @@ func run(ctx context.Context, site *url.URL) (err error) {
 		}
 	}
 	return errors.New("stopped; run again to carry on")
+}
+
+// firstError returns the first of these that is not nil.
+func firstError(errs ...error) error {
+	for _, err := range errs {
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func openStore(ctx context.Context) (*everbloom.Writer, error) {

@@ -4,8 +4,6 @@ package bare
 
 /*
 #cgo pkg-config: --static everbloom
-#cgo noescape contains
-#cgo nocallback contains
 #include <everbloom.h>
 
 static bool contains(uintptr_t reader, const char *key, size_t length) {
@@ -36,5 +34,5 @@ func (r Reader) Contains(key string) bool {
 }
 
 func chars(text string) *C.char {
-	return (*C.char)(unsafe.Pointer(unsafe.StringData(text)))
+	return *(**C.char)(unsafe.Pointer(&text))
 }

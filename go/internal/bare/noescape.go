@@ -1,0 +1,7 @@
+//go:build go1.24
+
+package bare
+
+// #cgo noescape contains
+// #cgo nocallback contains
+import "C"
