@@ -13,15 +13,21 @@ need_debian() {
     done
     ((${#missing[@]})) || return 0
     ((EUID == 0)) || as_root=(sudo)
-    "${as_root[@]}" apt-get update -qq
+    echo "Installing with apt: ${missing[*]}" >&2
+    "${as_root[@]}" apt-get update -qq >&2
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-        apt-get install -qq --no-install-recommends "${missing[@]}"
+        apt-get install -qq --no-install-recommends "${missing[@]}" </dev/null >&2
+}
+
+# Prints the path in the user's cache for the tools that these words describe.
+cache_for() {
+    echo "${XDG_CACHE_HOME:-$HOME/.cache}/everbloom/$(cksum <<<"$*" | cut -d ' ' -f 1)"
 }
 
 # Prints a directory in the user's cache that has these packages from conda-forge.
 conda_prefix() {
     local prefix
-    prefix=${XDG_CACHE_HOME:-$HOME/.cache}/everbloom/$(cksum <<<"$*" | cut -d ' ' -f 1)
+    prefix=$(cache_for "$@")
     if [[ ! -e $prefix/complete ]]; then
         command -v micromamba >/dev/null || {
             echo "Install micromamba (https://mamba.readthedocs.io), which is needed for: $*" >&2
@@ -34,20 +40,51 @@ conda_prefix() {
     echo "$prefix"
 }
 
-# The oldest Go that the module supports, unless a Go that is new enough and staticcheck are at hand.
-need_go() {
-    if ! command -v staticcheck >/dev/null ||
-        [[ ! $(go env GOVERSION 2>/dev/null) =~ ^go1\.(2[4-9]|[3-9][0-9]) ]]; then
-        local prefix
-        prefix=$(conda_prefix go=1.24 staticcheck)
-        # conda-forge's Go would look for conda-forge's compilers.
-        export PATH=$prefix/bin:$PATH CC=gcc CXX=g++
+# Puts the linters of scripts/linters.txt on the PATH.
+need_linters() {
+    local prefix
+    prefix=$(cache_for "$(<scripts/linters.txt)")
+    if [[ ! -e $prefix/complete ]]; then
+        need_debian python3-venv
+        python3 -m venv --clear "$prefix"
+        "$prefix/bin/pip" install -q -r scripts/linters.txt
+        touch "$prefix/complete"
     fi
+    PATH=$prefix/bin:$PATH
+}
+
+# Prints a directory with the Go and the staticcheck that the lint and the benchmark are pinned to.
+pinned_go() {
+    conda_prefix go=1.24.13 staticcheck=2026.1
+}
+
+# Puts the Go that is installed in this directory on the PATH.
+use_go() {
+    # conda-forge's Go would look for conda-forge's compilers. The module needs no downloads.
+    export PATH=$1/bin:$PATH CC=gcc CXX=g++ GOPROXY=off GOTOOLCHAIN=local
+    unset GOROOT
+}
+
+need_go() {
+    local prefix
+    prefix=$(pinned_go)
+    use_go "$prefix"
+}
+
+# Prints the directory of each Go at hand: the system's, the user's and, with micromamba, the pinned.
+each_go() {
+    local go pinned=
+    if command -v micromamba >/dev/null; then
+        pinned=$(pinned_go)/bin/go || return
+    fi
+    for go in /usr/bin/go "$(command -v go)" "$pinned"; do
+        if [[ -x $go ]]; then env -u GOROOT "$go" env GOROOT; fi
+    done | awk '!seen[$0]++'
 }
 
 need_boost() {
     if [[ -z ${BOOST_INCLUDE:-} ]]; then
-        BOOST_INCLUDE=$(conda_prefix 'libboost-headers>=1.90')/include
+        BOOST_INCLUDE=$(conda_prefix libboost-headers=1.91.0)/include
         export BOOST_INCLUDE
     fi
 }

@@ -117,7 +117,7 @@ fn every_language_reads_what_every_language_writes() {
         "peers=$EVERBLOOM/tests/install/peers flags=$(pkg-config --cflags --libs everbloom)
          cc -Wall -Wextra -Werror $peers/peer.c -o c $flags
          c++ -std=c++17 -Wall -Wextra -Werror $peers/peer.cpp -o cpp $flags
-         go -C $EVERBLOOM/go build -o $PWD/go $peers/peer.go",
+         env -C $EVERBLOOM/go go build -o $PWD/go $peers/peer.go",
     );
     for (index, language) in LANGUAGES.into_iter().enumerate() {
         let store = project.path(format!("{index}.bloom"));
