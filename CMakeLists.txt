@@ -27,7 +27,8 @@ add_custom_command(
   COMMAND "${CMAKE_COMMAND}" -E env "CARGO=${EVERBLOOM_CARGO}"
     "${PROJECT_SOURCE_DIR}/packaging/build-libraries"
     "${library_dir}" ${soname} "${PROJECT_BINARY_DIR}/target"
-  DEPENDS Cargo.toml Cargo.lock build.rs packaging/build-libraries ${sources}
+  DEPENDS Cargo.toml Cargo.lock build.rs include/everbloom.h packaging/build-libraries
+    packaging/hide-symbols ${sources}
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   COMMENT "Building everbloom with cargo"
   USES_TERMINAL VERBATIM)

@@ -52,7 +52,7 @@ refresh_loader = if [ -z "$(DESTDIR)" ] && [ "$$(id -u)" = 0 ]; then $(LDCONFIG)
 
 all: $(stage)/$(soname) $(stage)/everbloom
 
-$(stage)/$(soname): $(sources) packaging/build-libraries
+$(stage)/$(soname): $(sources) include/everbloom.h packaging/build-libraries packaging/hide-symbols
 	packaging/build-libraries $(stage) $(soname) "$(CARGO_TARGET_DIR)"
 
 $(stage)/everbloom: $(sources)

@@ -65,6 +65,11 @@
  * keys dealt with: `count` on success. A batch that fails has applied and answered exactly that
  * many of its first keys. One with a bad key or offset applies none.
  *
+ * UNLOADING
+ *
+ * dlclose() is safe, but leaves the library in memory, because threads that have used it run some
+ * of its code when they exit. The same goes for a plugin that links the static library.
+ *
  * OTHER VERSIONS
  *
  * Options and results begin with their size, and later versions add fields at the end, so a program

@@ -25,6 +25,7 @@
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <filesystem>
 #include <functional>
@@ -257,27 +258,39 @@ inline everbloom_repair_options to_c(const repair_options &from) {
     return to;
 }
 
+/// Copies a result of the C library. An earlier library makes shorter results than the header
+/// declares, and the fields that it lacks are left 0.
+template <class Result>
+Result known(const Result *result) {
+    Result fields{};
+    const std::size_t size = std::min(result->size, sizeof fields);
+    std::memcpy(&fields, result, size);
+    fields.size = size;
+    return fields;
+}
+
 inline stats take(everbloom_stats *result) {
-    const owned<everbloom_stats, everbloom_stats_free> from(result);
+    const owned<everbloom_stats, everbloom_stats_free> owner(result);
+    const auto from = known(result);
     stats to;
-    std::copy(std::begin(from->id), std::end(from->id), to.id.begin());
-    to.error_rate = from->error_rate;
-    to.capacity = from->capacity;
-    to.growth = from->growth;
-    to.tightening = from->tightening;
-    to.seed = from->seed;
-    to.max_size = from->max_size;
-    to.no_growth = from->no_growth != 0;
-    to.closed = from->closed != 0;
-    to.keys = from->keys;
-    to.bytes = from->bytes;
-    to.compound_error_rate = from->compound_error_rate;
-    to.current_error_rate = from->current_error_rate;
-    for (std::size_t i = 0; i < from->sub_filter_count; ++i) {
-        to.sub_filters.push_back(*from->sub_filters[i]);
+    std::copy(std::begin(from.id), std::end(from.id), to.id.begin());
+    to.error_rate = from.error_rate;
+    to.capacity = from.capacity;
+    to.growth = from.growth;
+    to.tightening = from.tightening;
+    to.seed = from.seed;
+    to.max_size = from.max_size;
+    to.no_growth = from.no_growth != 0;
+    to.closed = from.closed != 0;
+    to.keys = from.keys;
+    to.bytes = from.bytes;
+    to.compound_error_rate = from.compound_error_rate;
+    to.current_error_rate = from.current_error_rate;
+    for (std::size_t i = 0; i < from.sub_filter_count; ++i) {
+        to.sub_filters.push_back(known(from.sub_filters[i]));
     }
-    if (from->next != nullptr) {
-        to.next = *from->next;
+    if (from.next != nullptr) {
+        to.next = known(from.next);
     }
     return to;
 }
@@ -286,21 +299,23 @@ template <class Result>
 std::vector<damage> damage_in(const Result &result) {
     std::vector<damage> parts;
     for (std::size_t i = 0; i < result.damage_count; ++i) {
-        const everbloom_damage &part = *result.damage[i];
+        const everbloom_damage part = known(result.damage[i]);
         parts.push_back({part.file, part.start, part.end, part.problem});
     }
     return parts;
 }
 
 inline verification take(everbloom_verification *result) {
-    const owned<everbloom_verification, everbloom_verification_free> from(result);
-    return {damage_in(*from), from->bytes};
+    const owned<everbloom_verification, everbloom_verification_free> owner(result);
+    const auto from = known(result);
+    return {damage_in(from), from.bytes};
 }
 
 inline repair_report take(everbloom_repair_report *result) {
-    const owned<everbloom_repair_report, everbloom_repair_report_free> from(result);
-    return {damage_in(*from), from->filled_pages, from->promised_error_rate,
-            from->compound_error_rate, from->exceeds_promised_rate != 0};
+    const owned<everbloom_repair_report, everbloom_repair_report_free> owner(result);
+    const auto from = known(result);
+    return {damage_in(from), from.filled_pages, from.promised_error_rate, from.compound_error_rate,
+            from.exceeds_promised_rate != 0};
 }
 
 /// Calls a C function that reports progress, and keeps exceptions from unwinding through it.

@@ -37,3 +37,5 @@ mod library;
 
 mod owned;
 mod pointer;
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+mod unloading;

@@ -5,6 +5,8 @@
 
 enum { COUNT = 10000 };
 
+bool other_catches_its_panic(void);
+
 int main(void) {
     static const char cursed[666];
     static everbloom_key keys[COUNT];
@@ -42,6 +44,9 @@ int main(void) {
     OK(everbloom_writer_contains(writer, "kept", 4, &answer, &error));
     CHECK(answer);
     OK(everbloom_writer_close(writer, &error));
+#ifdef BESIDE_OTHER_RUST
+    CHECK(other_catches_its_panic());
+#endif
     puts("passed");
     return 0;
 }

@@ -1,7 +1,8 @@
 //! Programs and libraries of different versions work together.
 //!
 //! The later version is made from today's source: each struct that can grow gains a field, and two
-//! bugs are planted, so that real panics can be tested with no hook in the real library.
+//! bugs are planted, so that real panics can be tested with no hook in the real library. A key of
+//! 667 bytes makes it start a thread, which leaves a destructor of Rust's on the calling thread.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -10,7 +11,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::toolchain::{Build, GCC, run, shared_library, source};
+use crate::toolchain::{Build, GCC, GXX, run, shared_library, source};
 use crate::{Program, SANITIZERS};
 
 const OPTIONS: [&str; 3] = ["options", "ship_options", "repair_options"];
@@ -80,7 +81,8 @@ fn write_later_source(package: &Path) {
         &ffi("pointer.rs"),
         "unsafe fn bytes",
         "// SAFETY",
-        "assert!(length != 666, \"a cursed key\");\n",
+        "assert!(length != 666, \"a cursed key\");
+         if length == 667 { std::thread::scope(|scope| drop(scope.spawn(|| ()))) }\n",
     );
     patch(
         &ffi("batch.rs"),
@@ -101,7 +103,12 @@ fn build_later_library() -> PathBuf {
     run(Command::new(env!("CARGO"))
         .current_dir(&package)
         .env("CARGO_TARGET_DIR", target)
-        .args(["rustc", "--offline", "--lib", "--crate-type=cdylib"])
+        .args([
+            "rustc",
+            "--offline",
+            "--lib",
+            "--crate-type=cdylib,staticlib",
+        ])
         .args(["--no-default-features", "--features=ffi"])
         .args(["--", "-Copt-level=0", "--cap-lints=allow"]));
     target.join(format!(
@@ -119,11 +126,48 @@ fn size_report(difference: i32) -> String {
 
 /// One test, since two would race to build the library.
 #[test]
-fn a_later_library_runs_todays_programs_and_contains_its_panics() {
+fn a_later_library_runs_todays_programs_contains_its_panics_and_can_be_unloaded() {
     let later = build_later_library();
     check_upgrade(&later);
     let build = Build::new(GCC, source("tests/c_abi/panic.c")).flags(SANITIZERS);
-    assert_eq!(Program::new(build.library(later)).run(&[]), "passed\n");
+    assert_eq!(Program::new(build.library(&later)).run(&[]), "passed\n");
+
+    let scratch = TempDir::new().unwrap();
+    let archive = scratch.path().join("libeverbloom.a");
+    run(Command::new(source("packaging/hide-symbols")).args([&later.with_extension("a"), &archive]));
+    check_panics_beside_other_rust(&archive);
+    check_unloading(&later, &archive);
+}
+
+/// Each of two static Rust libraries catches its own panics, whichever is linked first.
+fn check_panics_beside_other_rust(archive: &Path) {
+    let other = archive.with_file_name("libother.a");
+    run(Command::new("rustc")
+        .args(["--edition=2024", "--crate-type=staticlib", "-o"])
+        .args([&other, &source("tests/c_abi/other_library/lib.rs")]));
+    for [first, second] in [[archive, &other], [&other, archive]] {
+        let build = Build::new(GCC, source("tests/c_abi/panic.c"))
+            .flags(["-DBESIDE_OTHER_RUST"])
+            .library(first)
+            .also_link(second);
+        assert_eq!(Program::new(build).run(&[]), "passed\n");
+    }
+}
+
+fn check_unloading(shared: &Path, archive: &Path) {
+    let plugin = archive.with_file_name("plugin.so");
+    run(Command::new("gcc")
+        .args([
+            "-shared",
+            "-Wl,--gc-sections,-u,everbloom_writer_open",
+            "-o",
+        ])
+        .args([&plugin, archive]));
+    // The host takes nothing from the archive, so only the loaded library can answer it.
+    let host = Program::new(Build::new(GCC, source("tests/c_abi/unloading.c")).library(archive));
+    for library in [shared, &plugin] {
+        assert_eq!(host.run(&[library.to_str().unwrap()]), "passed\n");
+    }
 }
 
 /// Swaps the library under a program that is not rebuilt.
@@ -142,8 +186,8 @@ fn check_upgrade(later: &Path) {
     assert_eq!(program.run(&[]), size_report(8));
 }
 
-#[test]
-fn a_program_built_later_works_until_it_sets_a_new_option() {
+/// A directory with a C header in which each struct that can grow has gained a field.
+fn later_header() -> TempDir {
     let include = TempDir::new().unwrap();
     let header = include.path().join("everbloom.h");
     fs::copy(source("include/everbloom.h"), &header).unwrap();
@@ -155,6 +199,25 @@ fn a_program_built_later_works_until_it_sets_a_new_option() {
             "uint32_t later[2];\n",
         );
     }
+    include
+}
+
+#[test]
+fn the_cpp_header_reads_only_the_fields_that_the_library_has() {
+    let include = later_header();
+    // It looks for the C header in its own directory first.
+    let header = include.path().join("everbloom.hpp");
+    fs::copy(source("include/everbloom.hpp"), header).unwrap();
+    let build = Build::new(GXX, source("tests/c_abi/later_header.cpp"))
+        .flags(SANITIZERS)
+        .flags(["-DLATER_HEADER", "-Wno-missing-field-initializers", "-I"])
+        .flags([include.path()]);
+    assert_eq!(Program::new(build).run(&[]), "passed\n");
+}
+
+#[test]
+fn a_program_built_later_works_until_it_sets_a_new_option() {
+    let include = later_header();
     let build = Build::new(GCC, source("tests/c_abi/any_version.c"))
         .flags(SANITIZERS)
         .flags(["-DLATER_HEADER", "-Wno-missing-field-initializers", "-I"])

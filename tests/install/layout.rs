@@ -77,13 +77,15 @@ fn a_relative_prefix_is_refused() {
 }
 
 #[test]
-fn the_shared_library_exports_the_header_and_nothing_else() {
+fn the_libraries_export_the_header_and_nothing_else() {
     let project = Project::with_pkg_config();
     let declared = project.shell(
         r"cc -E -P $PREFIX/include/everbloom.h | grep -o 'everbloom_[a-z_]*(' | tr -d '(' | sort -u",
     );
     let exported = project.shell("nm -D -j --defined-only $PREFIX/lib/libeverbloom.so | sort -u");
     assert_eq!(exported, declared);
+    let global = project.shell("nm -g -j --defined-only $PREFIX/lib/libeverbloom.a | sort -u");
+    assert_eq!(global, declared);
     let soname = "objdump -p $PREFIX/lib/libeverbloom.so | awk '$1 == \"SONAME\" { print $2 }'";
     assert_eq!(project.shell(soname), "libeverbloom.so.0\n");
     assert_eq!(

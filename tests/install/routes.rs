@@ -51,6 +51,21 @@ fn pkg_config_static() {
 }
 
 #[test]
+fn the_static_library_leaves_the_hosts_maths_alone() {
+    let project = Project::new();
+    project.append(
+        "main.c",
+        "#include <errno.h>
+         #include <everbloom.h>
+         #include <math.h>
+         int main(int count, char **arguments) {
+             return !(*everbloom_version() && isnan(sqrt(-count)) && errno == EDOM);
+         }",
+    );
+    project.shell("cc main.c -I$PREFIX/include $PREFIX/lib/libeverbloom.a -lm && ./a.out");
+}
+
+#[test]
 fn beside_another_static_rust_library() {
     let project = Project::new();
     project.follow_manual(&["C"]);

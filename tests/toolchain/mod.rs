@@ -69,7 +69,7 @@ pub const CLANGXX: Compiler = Compiler {
 pub struct Build {
     command: Command,
     source: PathBuf,
-    library: PathBuf,
+    libraries: Vec<PathBuf>,
 }
 
 impl Build {
@@ -95,14 +95,20 @@ impl Build {
         Self {
             command,
             source: source_file.into(),
-            library: shared_library(),
+            libraries: vec![shared_library()],
         }
     }
 
     /// Links this file. The program finds a shared one by the same path, whatever
     /// `LD_LIBRARY_PATH` says.
     pub fn library(mut self, path: impl Into<PathBuf>) -> Self {
-        self.library = path.into();
+        self.libraries = vec![path.into()];
+        self
+    }
+
+    /// Links this file after the others.
+    pub fn also_link(mut self, path: impl Into<PathBuf>) -> Self {
+        self.libraries.push(path.into());
         self
     }
 
@@ -121,7 +127,7 @@ impl Build {
             .arg("-I")
             .args([source("include"), self.source])
             .args(["-x", "none"])
-            .arg(self.library)
+            .args(self.libraries)
             .args(["-pthread", "-ldl", "-lm", "-o"])
             .arg(&program));
         program
