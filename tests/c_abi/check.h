@@ -33,7 +33,7 @@ static inline void check_outcome(everbloom_status status, everbloom_error *error
 #define FAILS(expected, words, call)                                                               \
     do {                                                                                           \
         everbloom_error *error = NULL;                                                             \
-        everbloom_status outcome = (call);                                                         \
+        const everbloom_status outcome = (call);                                                   \
         check_outcome(outcome, error, expected, words, __FILE__, __LINE__);                        \
     } while (0)
 
@@ -66,7 +66,7 @@ static inline everbloom_writer *create_store(const char *path, everbloom_options
 static inline void damage_last_page(const char *path) {
     FILE *file = fopen(path, "r+b");
     CHECK(file != NULL && fseek(file, -100, SEEK_END) == 0);
-    int byte = fgetc(file);
+    const int byte = fgetc(file);
     CHECK(fseek(file, -100, SEEK_END) == 0 && fputc(byte ^ 1, file) != EOF && fclose(file) == 0);
 }
 

@@ -10,7 +10,8 @@ int main() try {
     options.capacity = 1;
     const everbloom::stats stats = everbloom::plan(options, 3).stats;
     CHECK(stats.sub_filters.size() == 2);
-    for (const auto &part : {stats.sub_filters[0], stats.sub_filters[1], stats.next.value()}) {
+    const auto next = stats.next.value_or(everbloom::sub_filter_stats{});
+    for (const auto &part : {stats.sub_filters[0], stats.sub_filters[1], next}) {
         CHECK(part.capacity > 0 && EVERBLOOM_HAS(everbloom_sub_filter_stats, &part, filled_pages));
 #ifdef LATER_HEADER
         CHECK(!EVERBLOOM_HAS(everbloom_sub_filter_stats, &part, later));

@@ -179,7 +179,7 @@ void options_and_statistics() {
           stats.id != everbloom::stats().id);
     CHECK(stats.current_error_rate > 0 && stats.current_error_rate < stats.compound_error_rate);
     CHECK(stats.sub_filters.size() == 2 && stats.sub_filters[1].capacity == 4);
-    CHECK(stats.next.value().capacity == 16);
+    CHECK(stats.next && stats.next->capacity == 16);
     store.set_max_size(everbloom::no_max_size);
     CHECK(store.stats().max_size == everbloom::no_max_size);
 
