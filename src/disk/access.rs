@@ -1,7 +1,7 @@
 //! Who may use a new file or directory.
 
 use std::fs::{File, Metadata};
-use std::io;
+use std::io::{self, ErrorKind::PermissionDenied};
 use std::os::unix::fs::MetadataExt;
 
 use super::sys;
@@ -64,12 +64,26 @@ impl Access {
         }
     }
 
-    /// Where the model's group cannot be set, the file's own gets no more than everyone does.
+    /// Gives a new file its model's owner and permissions, as far as the file system lets it.
     pub(super) fn apply(&self, file: &File) -> io::Result<()> {
         let Some(model) = &self.model else {
             return Ok(());
         };
-        let has_group = sys::set_owner(file, model.user, model.group);
+        let before = sys::metadata(file)?;
+        let has_group = sys::set_group(file, &before, model.group);
+        match self.set_permissions(file, model, has_group) {
+            // SMB and FAT may refuse. The file was created for its owner alone, so it stays as
+            // private as this file system can make it.
+            Err(cause) if cause.kind() == PermissionDenied || sys::is_unsupported(&cause) => {}
+            result => result?,
+        }
+        // Last, since the permissions of another user's file may not be ours to set.
+        sys::set_user(file, &before, model.user);
+        Ok(())
+    }
+
+    /// Without the model's group, the file's own gets no more than everyone does.
+    fn set_permissions(&self, file: &File, model: &Model, has_group: bool) -> io::Result<()> {
         let others = self.mode & 0o007;
         let mut acl = model.acl.clone();
         if !has_group {

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::access::Access;
-use super::file::StoreFile;
+use super::file::{self, StoreFile};
 use super::names::{self, Name, TEMPORARY_PREFIX};
 use super::sys::{self, Open};
 use crate::{Error, ErrorKind, Result};
@@ -128,6 +128,16 @@ impl Directory {
 
     pub fn is_on_network(&self) -> Result<bool> {
         self.named("examine", sys::is_on_network(&self.file))
+    }
+
+    pub fn is_mount_point(&self, parent: &Self) -> Result<bool> {
+        self.named("examine", sys::is_mount_point(&self.file, &parent.file))
+    }
+
+    /// Fails with `NoSpace` unless the file system has `bytes` free, or cannot say.
+    #[allow(dead_code)]
+    pub fn require_free_space(&self, bytes: u64) -> Result<()> {
+        file::require_free_space(&self.file, &self.path, bytes)
     }
 
     pub fn list(&self) -> Result<Vec<(Name, OsString)>> {
@@ -282,6 +292,19 @@ impl Directory {
         self.child_named("replace", other, sys::exchange(self.fd(), one, other))
     }
 
+    /// Whether the file system has [`exchange`](Self::exchange). Only trying it tells, so this
+    /// makes two temporary files, which a failure may leave behind.
+    pub fn can_exchange(&self) -> Result<bool> {
+        let (one, other) = (self.create_temporary("")?.1, self.create_temporary("")?.1);
+        let exchanged = sys::exchange(self.fd(), &one, &other);
+        self.remove(one)?;
+        self.remove(other)?;
+        match exchanged {
+            Err(cause) if sys::is_unsupported(&cause) => Ok(false),
+            result => self.named("replace", result.map(|()| true)),
+        }
+    }
+
     pub fn remove(&self, name: impl AsRef<Path>) -> Result<()> {
         self.child_named(
             "remove",
@@ -303,7 +326,7 @@ impl Directory {
         names
             .iter()
             .try_for_each(|(kind, name)| match self.remove(name) {
-                // It may be the directory of a store that is being made in this one, and harms nothing.
+                // It may be a directory, and harms nothing.
                 Err(_) if *kind == Name::Temporary => Ok(()),
                 removed => removed,
             })

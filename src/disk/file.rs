@@ -80,9 +80,18 @@ impl StoreFile {
         self.named("write", sys::rewrite(&self.file, offset, bytes))
     }
 
+    /// Makes the file at least `length` bytes long, all in blocks of its own.
     pub fn allocate(&self, length: u64) -> Result<()> {
-        sys::allocate(&self.file, length)
-            .map_err(|cause| Error::io(&format!("reserve {length} bytes for"), &self.path, cause))
+        let needed = self.named("examine", sys::bytes_to_allocate(&self.file, length))?;
+        // XFS would want free space even for a range that has all of its blocks.
+        if needed == 0 && self.length()? >= length {
+            return Ok(());
+        }
+        // A reservation that cannot fit takes all of the free space before it fails, and other
+        // programs' writes fail meanwhile.
+        require_free_space(&self.file, &self.path, needed)?;
+        let action = format!("reserve {length} bytes for");
+        self.named(&action, sys::allocate(&self.file, length))
     }
 
     pub fn truncate(&self, length: u64) -> Result<()> {
@@ -103,5 +112,17 @@ impl StoreFile {
             Ok(mapping) => Ok((mapping, self.path)),
             Err(cause) => Err(Error::io("map", &self.path, cause)),
         }
+    }
+}
+
+/// Fails as a full disk does, unless the file system of `file` has `bytes` free or cannot say.
+pub(super) fn require_free_space(file: &File, path: &Path, bytes: u64) -> Result<()> {
+    match sys::free_space(file).map_err(|cause| Error::io("examine", path, cause))? {
+        Some(free) if free < bytes => Err(Error::io(
+            &format!("reserve {bytes} bytes, with only {free} free, for"),
+            path,
+            io::Error::from_raw_os_error(libc::ENOSPC),
+        )),
+        _ => Ok(()),
     }
 }

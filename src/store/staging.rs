@@ -1,6 +1,5 @@
 //! A store that is made under a temporary name beside its destination, and appears whole.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -42,6 +41,7 @@ impl Staging {
             )));
         };
         let parent = Directory::open(if parent == "" { ".".as_ref() } else { parent })?;
+        require_outside_stores(destination)?;
         locate::require_one_host(&parent, options.locking)?;
 
         let mut replaced = None;
@@ -78,6 +78,12 @@ impl Staging {
                 replaced,
             };
             staging.directory.set_access(&own)?;
+            if staging.replaced.is_some() && !staging.directory.can_exchange()? {
+                return Err(Error::invalid(format!(
+                    "{destination:?} is on a file system that cannot swap two directories in one \
+                     step; make the new store under another name, and point a symbolic link at it"
+                )));
+            }
             return Ok(staging);
         }
     }
@@ -136,6 +142,27 @@ impl Drop for Staging {
     }
 }
 
+/// Refuses to make a store at any depth inside another, which could then no longer be replaced,
+/// and whose deletion would take the new one with it.
+pub fn require_outside_stores(path: &Path) -> Result<()> {
+    // Links are followed. If neither the path nor its parent exists, nothing can be made there.
+    let parent = match path.canonicalize() {
+        Ok(resolved) => resolved.parent().map(Path::to_owned),
+        Err(_) => (Path::new(".").join(path).parent()).and_then(|up| up.canonicalize().ok()),
+    };
+    // By names alone, so that a damaged or unreadable store counts too.
+    let is_store = |directory: &&Path| {
+        let has = |name: &str| directory.join(name).exists();
+        has(&names::sub_filter(0)) && (has(names::MANIFEST) || has(names::BOOKMARK))
+    };
+    match parent.iter().flat_map(|up| up.ancestors()).find(is_store) {
+        Some(store) => Err(Error::invalid(format!(
+            "{path:?} is inside the store {store:?}; choose a path outside it"
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Locks the store at the destination. `None` if that is only an empty directory.
 fn claim(
     existing: &Directory,
@@ -143,9 +170,10 @@ fn claim(
     options: &ShipOptions,
 ) -> Result<Option<(Directory, Lock)>> {
     let path = existing.path();
-    if existing.metadata()?.dev() != parent.metadata()?.dev() {
+    if existing.is_mount_point(parent)? {
         return Err(Error::invalid(format!(
-            "{path:?} is a mount point, which cannot be swapped; use a path inside it"
+            "{path:?} is a mount point, which cannot be swapped; mount its parent instead, or \
+             keep the store in a directory inside it"
         )));
     }
     if existing.list()?.is_empty() {

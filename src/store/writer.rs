@@ -86,6 +86,7 @@ impl Writer {
         let (directory, lock) = locate::lock(path, options.locking).inspect_err(unmake)?;
         let manifest = match locate::inspect(&directory).inspect_err(unmake)? {
             Contents::Vacant if may_create => {
+                super::staging::require_outside_stores(path).inspect_err(unmake)?;
                 // If this fails, no later sync can be trusted to write the directory's name. So it
                 // comes first, while the directory can still be given up.
                 directory.sync_parent().inspect_err(unmake)?;

@@ -115,11 +115,9 @@ fn only_a_store_without_a_writer_is_replaced() {
     drop(writer);
     fs::write(store.join("notes"), "mine").unwrap();
     assert_fails(publish(&store, 1), ErrorKind::NotAStore, "notes");
-    assert_fails(
-        publish(&store.join("notes"), 1),
-        ErrorKind::NotAStore,
-        "notes",
-    );
+    let file = place.path().join("notes");
+    fs::rename(store.join("notes"), &file).unwrap();
+    assert_fails(publish(&file, 1), ErrorKind::NotAStore, "notes");
     assert_fails(
         publish(place.path(), 1),
         ErrorKind::NotAStore,
@@ -128,7 +126,7 @@ fn only_a_store_without_a_writer_is_replaced() {
     assert_whole(&store, 0..100);
 
     // A damaged one is, since that is how it gets restored.
-    fs::remove_file(store.join("notes")).unwrap();
+    fs::remove_file(file).unwrap();
     fs::remove_file(store.join("MANIFEST")).unwrap();
     publish(&store, 1).unwrap();
     assert_eq!(files::names(place.path()), ["store"]);

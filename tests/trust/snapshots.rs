@@ -94,3 +94,42 @@ fn it_goes_only_where_nothing_is() {
     assert_eq!(files::names(place.path()), ["empty", "file", "store"]);
     assert_whole(&place.path().join("empty"), 0..500);
 }
+
+#[test]
+fn no_store_is_made_inside_another() {
+    let (place, store) = scratch();
+    let at = |name| place.path().join(name);
+    drop(store_with(&store, &options(0.01, 100), 0..10));
+    std::fs::create_dir_all(at("store/deep/empty")).unwrap();
+    for (link, target) in [("link", "store"), ("way-in", "store/deep/empty")] {
+        std::os::unix::fs::symlink(target, at(link)).unwrap();
+    }
+    let names = || [&store, &at("store/deep")].map(|directory| files::names(directory));
+    let before = names();
+    let inside = [
+        "store/bak",
+        "store/deep/bak",
+        "store/deep/empty",
+        "link/bak/",
+        "way-in",
+        "way-in/../bak",
+    ];
+    for path in inside.map(at) {
+        let (kind, words) = (ErrorKind::InvalidArgument, "is inside the store");
+        let copied = snapshot(&store, &path, &ShipOptions::new(), |_, _| ());
+        assert_fails(copied, kind, words);
+        assert_fails(build(&path, 0..10), kind, words);
+        assert_fails(Writer::create(&path, &options(0.01, 100)), kind, words);
+        assert_eq!(names(), before);
+    }
+    build(&at("store/../beside"), 0..10).unwrap();
+
+    // One that is there already still opens, and is not lost to a replacement of the outer one.
+    let inner = at("beside/inner");
+    files::write(&inner, &files::read(&at("beside")));
+    open_writer(&inner).close().unwrap();
+    let replace = ShipOptions::new().replace(true);
+    let copied = snapshot(&inner, at("beside"), &replace, |_, _| ());
+    assert_fails(copied, ErrorKind::NotAStore, "holds \"inner\"");
+    assert_whole(&inner, 0..10);
+}

@@ -1,88 +1,15 @@
 //! The calls that are particular to Linux.
 
-use rustix::ioctl;
+use rustix::thread::{CapabilitySet, capabilities};
 
 use super::*;
 
+#[path = "reserve.rs"]
+mod reserve;
+
+pub use reserve::{allocate, back_holes, bytes_to_allocate, unshare_if_copied};
+
 pub const OWN_USAGE: libc::c_int = libc::RUSAGE_THREAD;
-
-pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
-    if before.len() == 0 {
-        // btrfs overwrites in place only with this flag. Other file systems refuse it.
-        let _ = fs::ioctl_getflags(file)
-            .and_then(|flags| fs::ioctl_setflags(file, flags | fs::IFlags::NOCOW));
-    } else {
-        match retry_on_intr(|| fs::fallocate(file, fs::FallocateFlags::UNSHARE_RANGE, 0, length)) {
-            Ok(()) | Err(Errno::OPNOTSUPP | Errno::INVAL) => {}
-            Err(errno) => return Err(errno),
-        }
-    }
-    retry_on_intr(|| {
-        // SAFETY: takes no pointers. Unlike the bare call, it works on every file system.
-        match unsafe { libc::posix_fallocate(file.as_raw_fd(), 0, length as i64) } {
-            0 => Ok(()),
-            errno => Err(Errno::from_raw_os_error(errno)),
-        }
-    })
-}
-
-/// False also where the file system cannot say.
-pub fn has_hole_or_shared_block(file: &File, length: u64) -> bool {
-    /// The kernel's `struct fiemap`, with room for one extent.
-    #[derive(Default)]
-    #[repr(C)]
-    struct Request {
-        start: u64,
-        length: u64,
-        flags: u32,
-        extents_found: u32,
-        extents_wanted: u32,
-        reserved: u32,
-        extent_start: u64,
-        extent_physical: u64,
-        extent_length: u64,
-        extent_reserved: [u64; 2],
-        extent_flags: u32,
-        extent_padding: [u32; 3],
-    }
-    const FIEMAP: ioctl::Opcode = ioctl::opcode::read_write::<[u64; 4]>(b'f', 11);
-    const SHARED: u32 = 0x2000;
-
-    let mut start = 0;
-    while start < length {
-        let mut request = Request {
-            start,
-            length: length - start,
-            extents_wanted: 1,
-            ..Request::default()
-        };
-        // SAFETY: the request has the layout that this call reads and fills.
-        if unsafe { ioctl::ioctl(file, ioctl::Updater::<FIEMAP, _>::new(&mut request)) }.is_err() {
-            return false;
-        }
-        if request.extents_found == 0
-            || request.extent_start > start
-            || request.extent_flags & SHARED != 0
-        {
-            return true;
-        }
-        start = request.extent_start + request.extent_length;
-    }
-    false
-}
-
-/// On tmpfs, even a load from a hole takes a page, and raises SIGBUS if there is none.
-pub fn back_holes(file: &File, map: &MmapRaw) -> io::Result<()> {
-    const TMPFS: u32 = 0x0102_1994;
-    if file.metadata()?.blocks() * 512 >= map.len() as u64 || magic(file)? != TMPFS {
-        return Ok(());
-    }
-    match map.advise(Advice::PopulateRead) {
-        Err(error) if error.raw_os_error() == Some(libc::EFAULT) => Err(Errno::NOSPC.into()),
-        // Linux before 5.14 lacks the call.
-        _ => Ok(()),
-    }
-}
 
 pub fn sync_file_system(file: &File) -> io::Result<()> {
     Ok(fs::syncfs(file)?)
@@ -107,6 +34,25 @@ pub fn split_folio(map: &MmapRaw, offset: usize) {
     unsafe { libc::madvise(page.cast(), page_bytes, libc::MADV_COLD) };
 }
 
+pub fn may_change_any_owner() -> bool {
+    capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::CHOWN))
+}
+
+/// In a user namespace, every user or group that it does not map shows as this one.
+const OVERFLOW_ID: u32 = 65534;
+
+/// Whether an id from `stat` is a true one. `map` is "uid_map" or "gid_map".
+pub fn is_mapped(id: u32, map: &str) -> bool {
+    // A line has the first id inside the namespace, the first outside, and a count.
+    let covers = |line: &str| {
+        let numbers: Vec<u32> = line.split_whitespace().flat_map(str::parse).collect();
+        matches!(numbers[..], [first, _, count] if id >= first && id - first < count)
+    };
+    id != OVERFLOW_ID
+        || std::fs::read_to_string(Path::new("/proc/self").join(map))
+            .map_or(true, |lines| lines.lines().any(covers))
+}
+
 const ACL: &str = "system.posix_acl_access";
 
 pub fn acl(file: &File) -> io::Result<Vec<u8>> {
@@ -119,10 +65,11 @@ pub fn acl(file: &File) -> io::Result<Vec<u8>> {
 }
 
 pub fn set_acl(file: &File, bytes: &[u8]) -> io::Result<bool> {
+    if acl(file)? == bytes {
+        return Ok(!bytes.is_empty());
+    }
     if bytes.is_empty() {
-        if !acl(file)?.is_empty() {
-            fs::fremovexattr(file, ACL)?;
-        }
+        fs::fremovexattr(file, ACL)?;
         return Ok(false);
     }
     match fs::fsetxattr(file, ACL, bytes, fs::XattrFlags::empty()) {
@@ -141,8 +88,14 @@ pub fn is_on_overlay(file: &File) -> io::Result<bool> {
     Ok(magic(file)? == libc::OVERLAYFS_SUPER_MAGIC as u32)
 }
 
+/// False before Linux 5.8, which cannot say.
+pub fn is_mount_root(directory: &File) -> bool {
+    fs::statx(directory, "", AtFlags::EMPTY_PATH, fs::StatxFlags::empty())
+        .is_ok_and(|found| (found.stx_attributes).contains(fs::StatxAttributes::MOUNT_ROOT))
+}
+
 /// The file systems that other hosts may mount too.
-const NETWORK: [u32; 13] = [
+const NETWORK: [u32; 21] = [
     0x0000_6969, // NFS
     0x0000_517b, // SMB
     0xfe53_4d42, // SMB2
@@ -156,6 +109,14 @@ const NETWORK: [u32; 13] = [
     0x4750_4653, // GPFS
     0x7461_636f, // OCFS2
     0x0116_1970, // GFS2
+    0x1983_0326, // BeeGFS
+    0xaad7_aaea, // PanFS
+    0xbeef_dead, // StorNext
+    0x0131_11a8, // IBRIX
+    0x7375_7245, // Coda
+    0x786f_4256, // VirtualBox shared folders
+    0x7c7c_6673, // Parallels shared folders
+    0xbacb_acbc, // VMware shared folders
 ];
 
 pub fn is_on_network(directory: &File) -> io::Result<bool> {
@@ -173,6 +134,7 @@ mod tests {
             (libc::NFS_SUPER_MAGIC, true),
             (libc::SMB_SUPER_MAGIC, true),
             (libc::AFS_SUPER_MAGIC, true),
+            (libc::CODA_SUPER_MAGIC, true),
             (libc::FUSE_SUPER_MAGIC, true),
             (libc::OCFS2_SUPER_MAGIC, true),
             (libc::EXT4_SUPER_MAGIC, false),

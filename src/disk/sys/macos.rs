@@ -5,12 +5,13 @@ use super::*;
 /// There are no figures for one thread.
 pub const OWN_USAGE: libc::c_int = libc::RUSAGE_SELF;
 
-pub fn allocate(file: &File, before: &Metadata, length: u64) -> Result<(), Errno> {
-    // APFS copies on write, so blocks cannot be kept for an existing range.
-    if before.len() < length {
-        fs::fallocate(file, fs::FallocateFlags::empty(), 0, length)?;
-    }
-    Ok(())
+pub fn allocate(file: &File, _: &Metadata, length: u64) -> io::Result<()> {
+    Ok(fs::fallocate(file, fs::FallocateFlags::empty(), 0, length)?)
+}
+
+/// APFS copies on write, so blocks cannot be kept for an existing range.
+pub fn bytes_to_allocate(_: &File, before: &Metadata, length: u64) -> io::Result<u64> {
+    Ok(length.saturating_sub(before.len()))
 }
 
 pub fn sync_file_system(file: &File) -> io::Result<()> {
@@ -18,8 +19,22 @@ pub fn sync_file_system(file: &File) -> io::Result<()> {
     file.sync_all()
 }
 
-pub fn has_hole_or_shared_block(_: &File, _: u64) -> bool {
+pub fn may_change_any_owner() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// There are no user namespaces.
+pub fn is_mapped(_: u32, _: &str) -> bool {
+    true
+}
+
+/// There are no bind mounts, so the device number tells.
+pub fn is_mount_root(_: &File) -> bool {
     false
+}
+
+pub fn unshare_if_copied(_: &File, _: u64) -> io::Result<()> {
+    Ok(())
 }
 
 pub fn back_holes(_: &File, _: &MmapRaw) -> io::Result<()> {

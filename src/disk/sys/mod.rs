@@ -6,13 +6,13 @@ use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{self, AtFlags, FileType, FlockOperation, Mode, OFlags, RenameFlags};
 use rustix::io::{Errno, fcntl_dupfd_cloexec, retry_on_intr};
-use rustix::process::{Resource, getrlimit};
+use rustix::process::{Gid, Resource, getegid, getgroups, getrlimit};
 
 #[cfg_attr(not(target_os = "macos"), path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -59,10 +59,15 @@ pub fn open(directory: BorrowedFd, name: &Path, how: Open) -> io::Result<File> {
         Open::Write => (OFlags::RDWR, 0),
         Open::Create(mode) => (OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode),
     };
-    // Without NONBLOCK, a FIFO in a file's place would hang the call.
-    let flags = flags | OFlags::CLOEXEC | OFlags::NONBLOCK;
     let mode = Mode::from_raw_mode(mode as _);
-    let mut descriptor = retry_on_intr(|| fs::openat(directory, name, flags, mode))?;
+    let open = |flags| retry_on_intr(|| fs::openat(directory, name, flags | OFlags::CLOEXEC, mode));
+    // Without NONBLOCK, a FIFO in a file's place would hang the call.
+    let mut descriptor = match open(flags | OFlags::NONBLOCK) {
+        // It is a regular file, on which a program such as Samba holds a lease. The kernel limits
+        // the wait for that to `fs.lease-break-time`.
+        Err(Errno::WOULDBLOCK) => open(flags)?,
+        opened => opened?,
+    };
     // In a program that has closed a standard stream, whatever it prints would land in the file.
     if descriptor.as_raw_fd() <= libc::STDERR_FILENO {
         descriptor = fcntl_dupfd_cloexec(&descriptor, libc::STDERR_FILENO + 1)?;
@@ -148,16 +153,49 @@ pub fn is_link(directory: BorrowedFd, name: &Path) -> io::Result<bool> {
     })
 }
 
-/// Says whether the file now has the group. Only root can give a file away, and only a member can
-/// give it to a group.
-pub fn set_owner(file: &File, user: u32, group: u32) -> bool {
-    use std::os::unix::fs::fchown;
-    fchown(file, Some(user), Some(group)).is_ok() || fchown(file, None, Some(group)).is_ok()
+/// Says whether the file now has the group.
+///
+/// A seccomp filter such as systemd's `~@privileged` kills a process that calls `fchown`. So this
+/// and [`set_user`] call it only if it would change something, and may succeed.
+pub fn set_group(file: &File, before: &Metadata, group: u32) -> bool {
+    let is_member = || {
+        let group = Gid::from_raw(group);
+        getegid() == group || getgroups().is_ok_and(|groups| groups.contains(&group))
+    };
+    let may_set = || is_member() || platform::may_change_any_owner();
+    platform::is_mapped(group, "gid_map")
+        && (before.gid() == group || may_set() && fchown(file, None, Some(group)).is_ok())
+}
+
+/// Gives a file away, if this process may.
+pub fn set_user(file: &File, before: &Metadata, user: u32) {
+    if before.uid() != user
+        && platform::may_change_any_owner()
+        && platform::is_mapped(user, "uid_map")
+    {
+        let _ = fchown(file, Some(user), None);
+    }
 }
 
 pub fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     intercept!(SetAccess);
+    if file.metadata()?.mode() & 0o7777 == mode {
+        return Ok(());
+    }
     file.set_permissions(std::fs::Permissions::from_mode(mode))
+}
+
+/// Whether a call failed because the file system does not have it.
+pub fn is_unsupported(error: &io::Error) -> bool {
+    // The first two differ on macOS, which also answers an unknown `fcntl` with ENOTTY.
+    let errnos = [
+        Errno::NOTSUP,
+        Errno::OPNOTSUPP,
+        Errno::NOSYS,
+        Errno::INVAL,
+        Errno::NOTTY,
+    ];
+    Errno::from_io_error(error).is_some_and(|errno| errnos.contains(&errno))
 }
 
 /// The POSIX access control list as Linux encodes it, or no bytes.
@@ -203,6 +241,21 @@ fn within_size_limit(length: u64) -> io::Result<()> {
     }
 }
 
+/// The free space that `df` shows, or `None` if the file system reports no size, as ramfs and
+/// some FUSE ones do. Root's reserve is left out even for root, since it keeps the host running.
+pub fn free_space(file: &File) -> io::Result<Option<u64>> {
+    intercept!(Examine);
+    let space = retry_on_intr(|| fs::fstatvfs(file))?;
+    let is_reported = space.f_blocks > 0 && space.f_frsize > 0;
+    Ok(is_reported.then(|| space.f_bavail.saturating_mul(space.f_frsize)))
+}
+
+/// How much free space [`allocate`] would need.
+pub fn bytes_to_allocate(file: &File, length: u64) -> io::Result<u64> {
+    intercept!(Examine);
+    platform::bytes_to_allocate(file, &file.metadata()?, length)
+}
+
 /// Gives the first `length` bytes blocks of their own, since a store through a map into a hole or
 /// a shared block raises SIGBUS on a full disk.
 pub fn allocate(file: &File, length: u64) -> io::Result<()> {
@@ -211,24 +264,26 @@ pub fn allocate(file: &File, length: u64) -> io::Result<()> {
     if before.len() < length {
         within_size_limit(length)?;
     }
-    match platform::allocate(file, &before, length) {
-        // XFS wants free space even for a range that has all of its blocks.
-        Err(Errno::NOSPC | Errno::DQUOT)
-            if before.len() >= length
-                && before.blocks() * 512 >= length
-                && !platform::has_hole_or_shared_block(file, length) =>
-        {
-            Ok(())
-        }
-        result => Ok(result?),
-    }
+    platform::allocate(file, &before, length)
 }
 
 /// Makes a file's bytes, or a directory's entries, durable.
 #[track_caller]
 pub fn sync(file: &File) -> io::Result<()> {
     intercept!(Sync(file), Ok(()));
-    file.sync_all()
+    file.sync_all().map_err(explain_failed_sync)
+}
+
+/// On macOS a sync is `F_FULLFSYNC`, which some volumes lack. A plain `fsync` is no substitute,
+/// since it stops at the drive's cache.
+fn explain_failed_sync(cause: io::Error) -> io::Error {
+    if !is_unsupported(&cause) {
+        return cause;
+    }
+    io::Error::other(format!(
+        "{cause}; this file system cannot flush to its disk, so a power loss could lose synced \
+         keys; keep the store on another one"
+    ))
 }
 
 /// Makes a directory's own entry durable.
@@ -259,16 +314,16 @@ pub fn map(file: &File, length: usize, writable: bool) -> io::Result<MmapRaw> {
     Ok(map)
 }
 
-/// Makes a range of a writable map durable.
+/// Makes a range of a writable map durable, and keeps its blocks reserved.
 #[track_caller]
 pub fn flush(map: &MmapRaw, file: &File, range: Range<usize>) -> io::Result<()> {
     intercept!(Flush(file, range.clone()), Ok(()));
     map.flush_range(range.start, range.len())?;
     if cfg!(target_os = "macos") {
         // There, msync stops at the drive's cache.
-        file.sync_data()?;
+        file.sync_data().map_err(explain_failed_sync)?;
     }
-    Ok(())
+    platform::unshare_if_copied(file, range.start as u64)
 }
 
 /// Starts reading a range that is about to be used.
@@ -338,6 +393,11 @@ pub fn at_fork(
         0 => Ok(()),
         errno => Err(io::Error::from_raw_os_error(errno)),
     }
+}
+
+/// Whether something is mounted at `directory`, a bind mount included.
+pub fn is_mount_point(directory: &File, parent: &File) -> io::Result<bool> {
+    Ok(metadata(directory)?.dev() != metadata(parent)?.dev() || platform::is_mount_root(directory))
 }
 
 pub fn is_on_network(directory: &File) -> io::Result<bool> {

@@ -16,6 +16,10 @@ pub fn run(program: &str, words: &[&str], paths: &[&Path]) {
     assert!(command.status().unwrap().success(), "{command:?}");
 }
 
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
 pub struct Disk {
     root: PathBuf,
 }
@@ -24,17 +28,36 @@ impl Disk {
     /// Runs `test` alone. The mounts end with its process.
     #[track_caller]
     pub fn with(test: impl FnOnce(&Self)) {
-        let unshare: &[_] = match rustix::process::geteuid().is_root() {
+        Self::made_by(std::env::var("EVERBLOOM_MKFS").ok().as_deref(), test);
+    }
+
+    /// The same on XFS, which only root can mount. Anyone else gets a tmpfs, and is told so.
+    #[track_caller]
+    pub fn with_xfs(test: impl FnOnce(&Self)) {
+        let may_mount = File::open("/dev/loop-control").is_ok() && is_root();
+        if !may_mount {
+            let thread = std::thread::current();
+            let name = thread.name().unwrap();
+            // The test harness would hide what `eprintln!` prints.
+            let note = format!("note: {name} runs on tmpfs; run it as root to test XFS\n");
+            std::io::stderr().write_all(note.as_bytes()).unwrap();
+        }
+        Self::made_by(may_mount.then_some("mkfs.xfs"), test);
+    }
+
+    #[track_caller]
+    fn made_by(mkfs: Option<&str>, test: impl FnOnce(&Self)) {
+        let unshare: &[_] = match is_root() {
             true => &["unshare", "--mount"],
             false => &["unshare", "--mount", "--map-root-user"],
         };
         process::alone_behind(unshare, |place| {
             let root = place.join("disk");
             fs::create_dir(&root).unwrap();
-            if let Ok(mkfs) = std::env::var("EVERBLOOM_MKFS") {
+            if let Some(mkfs) = mkfs {
                 let image = place.join("image");
                 File::create(&image).unwrap().set_len(300 << 20).unwrap();
-                run(&mkfs, &["-q"], &[&image]);
+                run(mkfs, &["-q"], &[&image]);
                 run("mount", &["-o", "loop"], &[&image, &root]);
             } else {
                 run(
@@ -52,6 +75,15 @@ impl Disk {
         self.root.join(name)
     }
 
+    pub fn is_xfs(&self) -> bool {
+        rustix::fs::statfs(&self.root).unwrap().f_type == libc::XFS_SUPER_MAGIC
+    }
+
+    pub fn free_bytes(&self) -> u64 {
+        let space = rustix::fs::statvfs(&self.root).unwrap();
+        space.f_bavail * space.f_frsize
+    }
+
     /// Takes all of the free space.
     pub fn fill(&self) {
         let mut options = File::options();
@@ -64,6 +96,16 @@ impl Disk {
             assert_eq!(full.unwrap().kind(), ErrorKind::StorageFull);
             rustix::fs::syncfs(&ballast).unwrap();
         }
+    }
+
+    /// Takes all of the free space but about `bytes`.
+    pub fn fill_but(&self, bytes: u64) {
+        self.fill();
+        let ballast = File::options().write(true).open(self.path("ballast"));
+        let ballast = ballast.unwrap();
+        let length = ballast.metadata().unwrap().len();
+        ballast.set_len(length - bytes).unwrap();
+        rustix::fs::syncfs(ballast).unwrap();
     }
 
     pub fn make_room(&self) {

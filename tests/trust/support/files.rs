@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 pub const PAGE: usize = 4096;
@@ -39,6 +39,22 @@ pub fn write(store: &Path, files: &Files) {
     for (name, bytes) in files {
         fs::write(store.join(name), bytes).unwrap();
     }
+}
+
+/// Makes a new directory of these files, with a hole for each page of zeros.
+pub fn write_sparse(store: &Path, files: &Files) {
+    fs::create_dir(store).unwrap();
+    for (name, bytes) in files {
+        let file = fs::File::create(store.join(name)).unwrap();
+        file.set_len(bytes.len() as u64).unwrap();
+        for (page, at) in bytes.chunks(PAGE).zip((0..).step_by(PAGE)) {
+            if page.iter().any(|&byte| byte != 0) {
+                file.write_all_at(page, at).unwrap();
+            }
+        }
+    }
+    let sparse = fs::metadata(store.join("0000.filter")).unwrap();
+    assert!(sparse.blocks() * 512 < sparse.len() / 2);
 }
 
 /// Zeroes the last pages of a file.

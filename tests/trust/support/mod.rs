@@ -4,6 +4,8 @@ pub mod disk;
 pub mod files;
 #[allow(unsafe_code)]
 pub mod process;
+#[allow(unsafe_code)]
+pub mod seccomp;
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -11,7 +13,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
-use everbloom::{Error, ErrorKind, Options, Reader, Writer, verify};
+use everbloom::{Builder, Error, ErrorKind, Options, Reader, ShipOptions, Stats, Writer, verify};
 use tempfile::TempDir;
 
 /// Only a hang takes this long.
@@ -60,6 +62,14 @@ pub fn store_with(path: &Path, options: &Options, numbers: Range<u64>) -> Writer
     let writer = Writer::create(path, options).unwrap();
     insert_all(&writer, numbers);
     writer
+}
+
+/// Builds a store, in place of any that is there.
+pub fn build(path: &Path, numbers: Range<u64>) -> Result<Stats, Error> {
+    let replace = ShipOptions::new().replace(true);
+    let mut builder = Builder::new(path, &Options::new().error_rate(0.01), &replace)?;
+    builder.add_batch(&keys(numbers))?;
+    builder.finish(|_, _| ())
 }
 
 pub fn count_present(reader: &Reader, numbers: Range<u64>) -> u64 {

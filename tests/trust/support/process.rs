@@ -1,6 +1,7 @@
 //! Other processes. Each is this test binary, started again to run only the current test.
 
 use std::fs::File;
+use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicU64;
@@ -162,6 +163,21 @@ pub fn without_standard_streams(act: impl FnOnce(fn(&[u8]))) {
         });
     })
     .finish();
+}
+
+/// Runs `act` while `file` has a write lease, which is given up only once `act` asks for the file.
+/// Use it only in a test that runs [`alone`].
+pub fn while_leased(file: File, act: impl FnOnce() + Send) {
+    // SAFETY: these calls take no pointers, and the descriptor is open.
+    let lease = |command, kind: i32| unsafe { libc::fcntl(file.as_raw_fd(), command, kind) };
+    // SAFETY: installs no handler. The kernel asks for the lease with this signal.
+    unsafe { libc::signal(libc::SIGIO, libc::SIG_IGN) };
+    assert_eq!(lease(libc::F_SETLEASE, libc::F_WRLCK), 0);
+    std::thread::scope(|scope| {
+        scope.spawn(act);
+        wait_until(|| lease(libc::F_GETLEASE, 0) != libc::F_WRLCK);
+        assert_eq!(lease(libc::F_SETLEASE, libc::F_UNLCK), 0);
+    });
 }
 
 /// A number that processes share through a file. It starts at zero.
