@@ -620,6 +620,11 @@ typedef struct {
 #define EVERBLOOM_PANIC 20
 
 /**
+ * The caller stopped the call, which changed nothing.
+ */
+#define EVERBLOOM_CANCELLED 21
+
+/**
  * Open a store that exists.
  */
 #define EVERBLOOM_OPEN 1

@@ -49,6 +49,8 @@ pub enum ErrorKind {
     KeysLost,
     /// A build was given no keys.
     EmptyInput,
+    /// A progress callback stopped the call.
+    Cancelled,
 }
 
 /// A failure, with a message that names the file and the cause.

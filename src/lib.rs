@@ -44,6 +44,7 @@ pub use store::builder::Builder;
 pub use store::damage::Damage;
 pub use store::options::{Options, RepairOptions, ShipOptions};
 pub use store::plan::{Plan, plan};
+pub use store::progress::ProgressReply;
 pub use store::reader::Reader;
 pub use store::repair::{Repair, repair};
 pub use store::snapshot::snapshot;

@@ -50,6 +50,8 @@ pub const EVERBLOOM_EMPTY_INPUT: everbloom_status = 19;
 /// A bug in the library stopped the call. It may have done part of its work, even in a batch that
 /// reports no keys as applied. Close the handle.
 pub const EVERBLOOM_PANIC: everbloom_status = 20;
+/// The caller stopped the call, which changed nothing.
+pub const EVERBLOOM_CANCELLED: everbloom_status = 21;
 
 pub(super) fn status_of(kind: ErrorKind) -> everbloom_status {
     match kind {
@@ -72,6 +74,7 @@ pub(super) fn status_of(kind: ErrorKind) -> everbloom_status {
         ErrorKind::RateNotAccepted => EVERBLOOM_RATE_NOT_ACCEPTED,
         ErrorKind::KeysLost => EVERBLOOM_KEYS_LOST,
         ErrorKind::EmptyInput => EVERBLOOM_EMPTY_INPUT,
+        ErrorKind::Cancelled => EVERBLOOM_CANCELLED,
     }
 }
 
@@ -100,6 +103,7 @@ pub extern "C" fn everbloom_status_message(status: everbloom_status) -> *const c
         EVERBLOOM_KEYS_LOST => c"keys are lost",
         EVERBLOOM_EMPTY_INPUT => c"no keys were given",
         EVERBLOOM_PANIC => c"internal error",
+        EVERBLOOM_CANCELLED => c"cancelled",
         _ => c"unknown status",
     }
     .as_ptr()

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use super::create;
-use super::progress::Progress;
+use super::progress::{Progress, ProgressReply, cancellable};
 use super::spool::Spool;
 use super::staging::Staging;
 use super::sweep::SWEEP_KEYS;
@@ -102,8 +102,9 @@ impl Builder {
         Ok(())
     }
 
-    /// Makes the store and puts it in place. `progress` gets the keys done and the total.
-    pub fn finish(self, mut progress: impl FnMut(u64, u64)) -> Result<Stats> {
+    /// Makes the store and puts it in place. `progress` gets the keys done and the total, and may
+    /// [cancel](ProgressReply). While a large build drops its repeats, the total is an upper bound.
+    pub fn finish<R: ProgressReply>(self, progress: impl FnMut(u64, u64) -> R) -> Result<Stats> {
         let Self {
             staging,
             mut spool,
@@ -114,7 +115,8 @@ impl Builder {
             ..
         } = self;
         staging.lock.require_own(&staging.directory)?;
-        let keys = spool.drop_repeats()?;
+        let mut report = cancellable(progress);
+        let keys = spool.drop_repeats(|at_most| report(0, at_most))?;
         if keys == 0 && !allow_empty {
             let path = staging.directory.path();
             let message = format!(
@@ -128,9 +130,9 @@ impl Builder {
             manifest.set_key_options(text);
         }
         let mut writer = Writer::attach(staging.directory.clone(), staging.lock.clone(), manifest)?;
-        let mut progress = Progress::new(&mut progress, keys);
+        let mut progress = Progress::start(&mut report, keys)?;
         spool.drain(|hashes| {
-            progress.advance(hashes.len() as u64);
+            progress.advance(hashes.len() as u64)?;
             Ok(writer.add_batch(&hashes, None)?)
         })?;
         if !bookmark.is_empty() {
@@ -138,8 +140,8 @@ impl Builder {
         }
         writer.close_with(Writer::publish_manifest)?;
         let stats = writer.stats()?;
+        progress.finish()?;
         staging.commit()?;
-        progress.finish();
         Ok(stats)
     }
 }

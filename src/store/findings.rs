@@ -33,8 +33,7 @@ impl Findings {
                 Verdict::Ahead if state_is_sound => {}
                 _ => self.add_bad(page..page + 1),
             }
-            progress.advance(PAGE_BYTES);
-            Ok(())
+            progress.advance(PAGE_BYTES)
         })
     }
 

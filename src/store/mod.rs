@@ -17,7 +17,7 @@ mod lookup;
 pub mod options;
 mod overlay;
 pub mod plan;
-mod progress;
+pub mod progress;
 pub mod reader;
 mod recovery;
 pub mod repair;

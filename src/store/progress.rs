@@ -1,31 +1,74 @@
-//! Telling a caller how far long work has come.
+//! Telling a caller how far long work has come, and letting the caller stop it.
 
+use std::ops::ControlFlow;
+
+use crate::{Error, ErrorKind, Result};
+
+/// What a progress callback may return: `()` to always go on, or a [`ControlFlow`].
+///
+/// After `Break`, the call fails with [`ErrorKind::Cancelled`], and leaves everything as it was.
+pub trait ProgressReply {
+    /// Whether the work should stop.
+    fn cancels(self) -> bool;
+}
+
+impl ProgressReply for () {
+    fn cancels(self) -> bool {
+        false
+    }
+}
+
+impl ProgressReply for ControlFlow<()> {
+    fn cancels(self) -> bool {
+        self.is_break()
+    }
+}
+
+/// Hears the work done and the total. An error stops the work.
+pub type Report<'a> = &'a mut dyn FnMut(u64, u64) -> Result<()>;
+
+/// Turns a caller's callback into a [`Report`].
+pub fn cancellable<R: ProgressReply>(
+    mut callback: impl FnMut(u64, u64) -> R,
+) -> impl FnMut(u64, u64) -> Result<()> {
+    move |done, total| match callback(done, total).cancels() {
+        true => Err(Error::new(
+            ErrorKind::Cancelled,
+            "the call was cancelled, and changed nothing",
+        )),
+        false => Ok(()),
+    }
+}
+
+/// Counts work toward a known total.
 pub struct Progress<'a> {
-    report: &'a mut dyn FnMut(u64, u64),
+    report: Report<'a>,
     done: u64,
     total: u64,
 }
 
 impl<'a> Progress<'a> {
-    pub fn new(report: &'a mut dyn FnMut(u64, u64), total: u64) -> Self {
-        report(0, total);
-        Self {
+    pub fn start(report: Report<'a>, total: u64) -> Result<Self> {
+        report(0, total)?;
+        Ok(Self {
             report,
             done: 0,
             total,
-        }
+        })
     }
 
     /// Reports only about once in a million units, since a report may cross into another language.
-    pub fn advance(&mut self, units: u64) {
+    pub fn advance(&mut self, units: u64) -> Result<()> {
         let before = self.done;
         self.done += units;
-        if before >> 20 != self.done >> 20 {
-            (self.report)(self.done.min(self.total), self.total);
+        match before >> 20 == self.done >> 20 {
+            true => Ok(()),
+            false => (self.report)(self.done.min(self.total), self.total),
         }
     }
 
-    pub fn finish(self) {
-        (self.report)(self.total, self.total);
+    /// The last chance to cancel, so it comes before anything is changed for good.
+    pub fn finish(self) -> Result<()> {
+        (self.report)(self.total, self.total)
     }
 }

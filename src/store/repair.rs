@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::durability::sync_files;
 use super::findings::Findings;
 use super::locate;
+use super::progress::{ProgressReply, cancellable};
 use super::survey::Survey;
 use crate::disk::file::StoreFile;
 use crate::disk::names::BOOKMARK;
@@ -41,11 +42,12 @@ impl Repair {
 /// that is not accepted, the error is `RateNotAccepted`. A lost manifest or header is rebuilt from
 /// the other files; the size cap is lost with the manifest, and a lost bookmark gives way to the
 /// one before it, or to none. Where a sub-filter is missing or stale, the error is `KeysLost`.
-/// Neither error changes anything. `progress` gets the bytes checked and the total.
-pub fn repair(
+/// Neither error changes anything. `progress` gets the bytes checked and the total, and may
+/// [cancel](ProgressReply) until the check is over.
+pub fn repair<R: ProgressReply>(
     path: impl AsRef<Path>,
     options: &RepairOptions,
-    mut progress: impl FnMut(u64, u64),
+    progress: impl FnMut(u64, u64) -> R,
 ) -> Result<Repair> {
     let path = path.as_ref();
     let (directory, lock) = locate::lock(path, options.locking)?;
@@ -56,7 +58,7 @@ pub fn repair(
         damage,
         losses,
         ..
-    } = Survey::run(&directory, &mut progress)?;
+    } = Survey::run(&directory, &mut cancellable(progress))?;
     let Some(mut manifest) = manifest.filter(|_| losses.is_empty()) else {
         let losses: Vec<_> = losses
             .iter()

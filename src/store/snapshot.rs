@@ -6,7 +6,7 @@ use zerocopy::IntoBytes;
 
 use super::chain::Chain;
 use super::create;
-use super::progress::Progress;
+use super::progress::{Progress, ProgressReply, cancellable};
 use super::recovery::Fill;
 use super::staging::Staging;
 use super::survey::Survey;
@@ -24,12 +24,13 @@ use crate::{Error, Reader, Result, ShipOptions, Stats};
 ///
 /// It works beside a live writer. The copy has at least every key inserted before this call, and
 /// a bookmark that is no newer than its keys. It appears whole or not at all. `progress` gets the
-/// bytes done and the total, which counts each byte twice: copied, then verified.
-pub fn snapshot(
+/// bytes done and the total, which counts each byte twice: copied, then verified. It may
+/// [cancel](ProgressReply).
+pub fn snapshot<R: ProgressReply>(
     path: impl AsRef<Path>,
     destination: impl AsRef<Path>,
     options: &ShipOptions,
-    mut progress: impl FnMut(u64, u64),
+    progress: impl FnMut(u64, u64) -> R,
 ) -> Result<Stats> {
     let source = Reader::open(path)?;
     let own = Access::within(&source.directory().metadata()?);
@@ -58,7 +59,8 @@ pub fn snapshot(
         .iter()
         .map(|original| original.header.file_bytes())
         .sum();
-    let mut progress = Progress::new(&mut progress, 2 * bytes);
+    let mut report = cancellable(progress);
+    let mut progress = Progress::start(&mut report, 2 * bytes)?;
     for original in &originals {
         let header = Header {
             identity: manifest.identity,
@@ -98,8 +100,8 @@ pub fn snapshot(
         ));
     }
     let stats = Chain::open(staging.directory.clone(), &manifest)?.stats(&manifest)?;
+    progress.finish()?;
     staging.commit()?;
-    progress.finish();
     Ok(stats)
 }
 
@@ -136,8 +138,7 @@ fn copy_pages(
             pages.clear();
             entries.clear();
         }
-        progress.advance(PAGE_BYTES);
-        Ok(())
+        progress.advance(PAGE_BYTES)
     })?;
     fill.keys(original)
 }

@@ -93,8 +93,11 @@ impl Spool {
         }
     }
 
-    /// Returns how many hashes are left.
-    pub fn drop_repeats(&mut self) -> Result<u64> {
+    /// Returns how many hashes are left. About once in a million hashes, `report` hears how many
+    /// were added, and may stop the work.
+    pub fn drop_repeats(&mut self, mut report: impl FnMut(u64) -> Result<()>) -> Result<u64> {
+        let unwritten = self.groups.iter().map(|group| group.unwritten.len());
+        let (added, mut read) = ((self.written + unwritten.sum::<usize>()) as u64, 0);
         // Only a group with many repeats passes this, and then drops them as it goes.
         let usual = (self.written / GROUPS + self.block_hashes) * 5 / 4;
         let (mut hashes, mut distinct) = (Vec::with_capacity(usual + 2 * self.block_hashes), 0);
@@ -105,6 +108,11 @@ impl Spool {
             let (mut limit, mut dropped) = (usual, false);
             for block in &group.blocks {
                 block.append_to(&mut hashes, &self.file)?;
+                read += block.hashes;
+                if read >= 1 << 20 {
+                    report(added)?;
+                    read = 0;
+                }
                 if hashes.len() > limit {
                     dropped |= keep_firsts(&mut hashes);
                     limit = limit.max(2 * hashes.len());
@@ -181,7 +189,10 @@ mod tests {
                 expected.insert((hash.line, hash.lanes));
             }
             assert_eq!(spool.block_hashes, 8);
-            assert_eq!(spool.drop_repeats().unwrap(), expected.len() as u64);
+            assert_eq!(
+                spool.drop_repeats(|_| Ok(())).unwrap(),
+                expected.len() as u64
+            );
             let mut drained = Vec::new();
             let collect = |hashes: &[Hash]| {
                 drained.extend(hashes.iter().map(|hash| (hash.line, hash.lanes)));

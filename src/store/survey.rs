@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::findings::Findings;
 use super::locate::{self, Contents};
-use super::progress::Progress;
+use super::progress::{Progress, Report};
 use super::spare::Spare;
 use crate::disk::bookmark::{self, Bookmark, Slots};
 use crate::disk::directory::Directory;
@@ -35,7 +35,7 @@ pub(super) struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    pub fn run(directory: &'a Directory, report: &mut dyn FnMut(u64, u64)) -> Result<Self> {
+    pub fn run(directory: &'a Directory, report: Report) -> Result<Self> {
         let contents = locate::inspect(directory)?;
         let mut survey = Self {
             directory,
@@ -78,11 +78,11 @@ impl<'a> Survey<'a> {
             }
             (contents, _) => contents.into_manifest(directory)?,
         };
-        let mut progress = Progress::new(report, survey.bytes);
+        let mut progress = Progress::start(report, survey.bytes)?;
         let tail = survey.follow_chain(&manifest, &mut progress)?;
         survey.read_bookmark(&manifest, tail.as_ref())?;
         survey.manifest = Some(manifest);
-        progress.finish();
+        progress.finish()?;
         Ok(survey)
     }
 

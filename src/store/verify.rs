@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::locate;
+use super::progress::{ProgressReply, cancellable};
 use super::survey::Survey;
 use crate::{Damage, Result};
 
@@ -26,9 +27,12 @@ impl Verification {
 /// Checks every byte of the store at `path`. It only reads, and works beside a live writer.
 ///
 /// Damage is part of the result; an error means that the store could not be looked at. `progress`
-/// gets the bytes done and the total.
-pub fn verify(path: impl AsRef<Path>, mut progress: impl FnMut(u64, u64)) -> Result<Verification> {
-    let path = path.as_ref();
+/// gets the bytes done and the total, and may [cancel](ProgressReply).
+pub fn verify<R: ProgressReply>(
+    path: impl AsRef<Path>,
+    progress: impl FnMut(u64, u64) -> R,
+) -> Result<Verification> {
+    let (path, mut progress) = (path.as_ref(), cancellable(progress));
     loop {
         let (verification, swapped_out) = locate::steadily(path, |directory| {
             let Survey { damage, bytes, .. } = Survey::run(directory, &mut progress)?;
