@@ -4,6 +4,7 @@ use std::fs;
 
 use everbloom::{ErrorKind, Reader, Writer};
 
+use crate::support::disk::{Disk, run};
 use crate::support::*;
 
 #[test]
@@ -32,6 +33,38 @@ fn a_deleted_store_is_not_called_damaged() {
     assert_fails(reader.contains(key(149)), ErrorKind::NotFound, "no store");
     assert_fails(reader.bookmark(), ErrorKind::NotFound, "no store");
     assert!(!reader.is_replaced().unwrap());
+}
+
+/// On XFS, each sync here may move the file to new blocks while another thread writes to its map.
+#[test]
+fn copying_a_busy_store_loses_none_of_its_keys() {
+    Disk::with_xfs(|disk| {
+        let (store, copy) = (disk.path("store"), disk.path("copy"));
+        let writer = store_with(&store, &options(1e-9, 1_000_000), 0..5000);
+        let mut inserted = 5000;
+        let mut insert = || {
+            insert_all(&writer, inserted..inserted + 1);
+            inserted += 1;
+            std::thread::sleep(std::time::Duration::from_micros(200));
+        };
+        beside(&mut [&mut insert], || {
+            for _ in 0..quick_or_long(5, 200) {
+                if disk.is_xfs() {
+                    run(
+                        "cp",
+                        &["--reflink=always"],
+                        &[&store.join("0000.filter"), &copy],
+                    );
+                }
+                writer.sync().unwrap();
+            }
+        });
+        writer.close().unwrap();
+        // So that the check reads the disk.
+        let file = fs::File::open(store.join("0000.filter")).unwrap();
+        rustix::fs::fadvise(file, 0, None, rustix::fs::Advice::DontNeed).unwrap();
+        assert_whole(&store, 0..inserted);
+    });
 }
 
 /// How many pages this thread dirties to add and sync a key, on average.

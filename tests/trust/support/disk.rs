@@ -35,7 +35,7 @@ impl Disk {
     #[track_caller]
     pub fn with_xfs(test: impl FnOnce(&Self)) {
         let may_mount = File::open("/dev/loop-control").is_ok() && is_root();
-        if !may_mount {
+        if !may_mount && !process::is_child() {
             let thread = std::thread::current();
             let name = thread.name().unwrap();
             // The test harness would hide what `eprintln!` prints.

@@ -70,6 +70,10 @@ impl Drop for Child {
     }
 }
 
+pub fn is_child() -> bool {
+    std::env::var_os(ROLE).is_some()
+}
+
 /// If this process was started to play `role`, does that and exits.
 pub fn play(role: &str, act: impl FnOnce(&Path)) {
     if std::env::var_os(ROLE).is_some_and(|own| own == role) {
