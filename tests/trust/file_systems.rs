@@ -82,9 +82,10 @@ fn assert_refuses_to_replace(source: &Path, destination: &Path, words: &str) {
     let before = list();
     let builder = Builder::new(destination, &Options::new().error_rate(0.01), &replace);
     assert_fails(builder, kind, words);
-    let copied = snapshot(source, destination, &replace, |_, _| panic!("work began"));
+    let mut reports = 0;
+    let copied = snapshot(source, destination, &replace, |_, _| reports += 1);
     assert_fails(copied, kind, words);
-    assert_eq!(list(), before);
+    assert_eq!((reports, list()), (0, before));
 }
 
 #[test]
