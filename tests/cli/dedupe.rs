@@ -21,6 +21,8 @@ fn prints_the_first_of_each_line_and_remembers() {
         "$run input",
         "cat input | $run",
         "$run <input >out; cat out",
+        "cat input | $run >out; cat out",
+        "$run input --output new; cat new; rm new",
     ] {
         let run = "run='everbloom dedupe s --error-rate 1e-12 --capacity 100'";
         assert!(sandbox.ok(&format!("rm -rf s; {run}; {plumbing}")) == firsts);
@@ -38,7 +40,7 @@ fn a_dry_run_prints_the_same_and_changes_nothing() {
         let before = state();
         let dry = sandbox.ok(&format!("everbloom dedupe {store} input -n --bookmark b"));
         assert_eq!(state(), before);
-        assert!(dry == sandbox.ok(&format!("everbloom dedupe {store} input")));
+        assert!(dry == sandbox.ok(&format!("everbloom dedupe {store} input >out; cat out")));
         assert!(dry.lines().count() > 100_000);
     }
 }
@@ -52,8 +54,8 @@ fn a_full_store_prints_exactly_what_it_took() {
             "everbloom create s --error-rate 1e-9 --capacity 999 --seed 1 {limit}"
         ));
         let dry = sandbox.fails("everbloom dedupe s keys -n", &["\"s\" is full"]);
-        let printed = sandbox.fails("everbloom dedupe s keys", &["\"s\" is full", "--max-size"]);
-        let taken = sandbox.info("s")["keys"].as_u64().unwrap();
+        let printed = sandbox.fails("everbloom dedupe s keys", &["\"s\" is full", "append"]);
+        let taken = sandbox.keys();
         assert!(taken >= 999 && printed == lines(0..taken) && dry == printed);
         assert_eq!(sandbox.fails("everbloom dedupe s keys", &["full"]), "");
         assert_eq!(sandbox.ok("head -n 9 keys | everbloom dedupe s"), "");
@@ -122,4 +124,87 @@ fn a_failed_write_leaves_no_half_line_in_the_file() {
     );
     sandbox.ok("everbloom dedupe s keys >>out");
     assert!(sandbox.read("out") == format!("earlier\n{long}"));
+}
+
+#[test]
+fn each_full_store_names_its_own_cause_and_cure() {
+    for (limit, cause, cure, not_a_cure) in [
+        (
+            "--max-size 100k",
+            "size cap is 100000",
+            "--max-size none",
+            "--capacity",
+        ),
+        (
+            "--no-growth",
+            "no growth",
+            "without --no-growth",
+            "--max-size",
+        ),
+        (
+            "--no-growth --max-size 9M",
+            "no growth",
+            "larger --capacity",
+            "--max-size",
+        ),
+    ] {
+        let sandbox = Sandbox::new();
+        sandbox.write("keys", lines(0..50_000));
+        sandbox.ok(&format!(
+            "everbloom create s --error-rate 1e-9 --capacity 1k {limit}"
+        ));
+        for command in [
+            "dedupe s keys >out",
+            "dedupe s keys -o new",
+            "dedupe s keys -n",
+            "dedupe s keys",
+            "add s keys",
+        ] {
+            let output = sandbox.run(&format!("everbloom {command}"));
+            let message = String::from_utf8(output.stderr).unwrap();
+            assert!(
+                message.contains(cause) && message.contains(cure),
+                "{message}"
+            );
+            assert!(!message.contains(not_a_cure), "{message}");
+        }
+    }
+    let sandbox = Sandbox::new();
+    sandbox.fails(
+        "seq 50000 | everbloom add s --error-rate 1e-9 --no-growth --max-size 100k",
+        &["left no room", "new store with a larger --max-size"],
+    );
+}
+
+#[test]
+fn a_store_with_the_most_sub_filters_does_not_blame_its_cap() {
+    let sandbox = Sandbox::new();
+    sandbox.write("keys", lines(0..400_000));
+    let raising = "for size in $(seq 40 12 2000); do
+        everbloom add s keys --error-rate 1e-9 --capacity 1 --growth 1.5 --max-size ${size}KiB 2>message
+        grep -q sub-filters message && break
+    done";
+    sandbox.ok(raising);
+    sandbox.fails(
+        "everbloom dedupe s keys --max-size none",
+        &["sub-filters", "new store with a larger --capacity"],
+    );
+}
+
+#[test]
+fn an_error_in_a_pipe_says_how_many_lines_were_recorded() {
+    for plumbing in [
+        "cat input | $run >>out",
+        "{ $run input; echo $? >status; } | cat >>out; exit $(cat status)",
+    ] {
+        let sandbox = Sandbox::with_store(0);
+        let good: String = (0..1500).map(|number| format!("row\t{number}\n")).collect();
+        let script = format!("run='everbloom dedupe s -f2'; {plumbing}");
+        sandbox.write("input", format!("{good}broken\nrow\tlast\n"));
+        sandbox.fails(&script, &["line 1501", "recorded 1,500 lines", "append"]);
+        assert_eq!(sandbox.keys(), 1500);
+        sandbox.write("input", format!("{good}row\tmended\nrow\tlast\n"));
+        sandbox.ok(&script);
+        assert_eq!(sandbox.read("out"), sandbox.read("input"));
+    }
 }

@@ -5,11 +5,16 @@ mod build;
 mod check;
 mod create;
 mod dedupe;
+#[cfg(target_os = "linux")]
+mod faults;
 mod info;
 mod input;
 mod manual;
 mod output;
+mod output_file;
 mod plan;
+#[cfg(target_os = "linux")]
+mod redirected;
 mod repair;
 mod sandbox;
 mod signals;

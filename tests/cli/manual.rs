@@ -17,6 +17,7 @@ fn matches(shown: &str, printed: &str) -> bool {
 #[test]
 fn the_manual_shows_what_its_examples_print() {
     run_examples(include_str!("../../docs/command-line.md"));
+    run_examples(include_str!("../../docs/dedupe.md"));
     run_examples(include_str!("../../docs/input.md"));
     run_examples(include_str!("../../docs/parameters.md"));
 }

@@ -120,6 +120,12 @@ impl Sandbox {
         serde_json::from_str(&self.ok(&format!("everbloom info {store} --json"))).unwrap()
     }
 
+    /// How many keys the store `s` has.
+    #[track_caller]
+    pub fn keys(&self) -> u64 {
+        self.info("s")["keys"].as_u64().unwrap()
+    }
+
     #[track_caller]
     pub fn wait_for_keys(&self, count: u64) {
         wait_until("the keys are in", || self.info("s")["keys"] == count);
@@ -177,9 +183,13 @@ impl Running {
         assert_eq!(self.wait().signal(), Some(signal.as_raw()));
     }
 
+    pub fn end_input(&mut self) {
+        self.child.stdin = None;
+    }
+
     /// Ends the input, and waits for the exit.
     pub fn finish(&mut self) -> ExitStatus {
-        self.child.stdin = None;
+        self.end_input();
         self.wait()
     }
 

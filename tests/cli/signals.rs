@@ -13,7 +13,7 @@ fn while_reading_the_store_is_closed_without_the_bookmark() {
         ("dedupe s", Signal::HUP),
     ] {
         let sandbox = Sandbox::with_store(0);
-        let mut running = sandbox.start(&format!("everbloom {command} --bookmark done"));
+        let mut running = sandbox.start(&format!("everbloom {command} --bookmark done 2>message"));
         running.send("a\nb\nunfinished");
         sandbox.wait_for_keys(2);
         running.stop(signal);
@@ -49,13 +49,16 @@ fn while_opening_a_fifo() {
 #[test]
 fn while_writing_only_written_lines_are_recorded() {
     let sandbox = Sandbox::with_store(0);
+    // The first file fits in the pipe, and the second does not.
+    sandbox.write("first", lines(0..3000));
     sandbox.write("keys", lines(0..300_000));
-    let mut dedupe = sandbox.start("everbloom dedupe s keys");
+    let mut dedupe = sandbox.start("everbloom dedupe s first keys 2>message");
     wait_until("it has begun", || sandbox.info("s")["keys"] != 0);
     dedupe.stop(Signal::TERM);
     let info = sandbox.info("s");
     assert_eq!(info["closed"], true);
     let recorded = info["keys"].as_u64().unwrap();
+    assert!(sandbox.read("message").contains("append"));
     for line in lines(0..recorded).lines() {
         assert_eq!(dedupe.line().as_deref(), Some(line));
     }

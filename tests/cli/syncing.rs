@@ -42,8 +42,29 @@ fn lines_are_recorded_only_after_the_output_file_is_synced() {
     let sandbox = Sandbox::with_store(0);
     sandbox.write("keys", lines(0..100));
     let failing = "strace -f -o trace -P \"$PWD/out\" -e inject=fdatasync:error=EIO";
-    let script = format!("{failing} everbloom dedupe s keys >out");
-    sandbox.fails(&script, &["standard output", "Input/output error"]);
-    assert_eq!(sandbox.read("out"), lines(0..100));
-    assert_eq!(sandbox.info("s")["keys"], 0);
+    for source in ["<keys", "cat keys |"] {
+        let script = format!("{source} {failing} everbloom dedupe s >out");
+        sandbox.fails(&script, &["standard output", "Input/output error"]);
+        assert_eq!((sandbox.read("out").as_str(), sandbox.keys()), ("", 0));
+    }
+}
+
+#[test]
+fn an_output_file_is_durable_before_its_name_and_its_name_before_its_keys() {
+    let sandbox = Sandbox::with_store(0);
+    sandbox.write("keys", lines(0..100));
+    sandbox.ok("mkdir days; strace -y -o trace everbloom dedupe s keys --output days/out");
+    let trace = sandbox.read("trace");
+    let mut calls = trace.lines();
+    for (call, argument) in [
+        ("fdatasync(", "/days/.everbloom-"),
+        ("rename", "TRANSACTION\""),
+        ("fsync(", "/s>"),
+        ("rename", "/days/out\""),
+        ("fsync(", "/days>"),
+        ("pwrite", "TRANSACTION>"),
+    ] {
+        let found = calls.any(|line| line.starts_with(call) && line.contains(argument));
+        assert!(found, "no {call} {argument} in its place in {trace}");
+    }
 }

@@ -5,16 +5,20 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::FileTypeExt;
 
 use anyhow::Result;
+use twox_hash::XxHash3_128;
 
 use super::pump::Pump;
-use super::regular::RegularFile;
+use super::regular::{Mark, RegularFile};
 use super::standard;
 use crate::input::Selection;
 
-/// Standard output, for lines of the input. Nothing stays buffered between calls.
+/// Where lines of the input are printed. Nothing stays buffered between calls.
 pub struct Lines {
     sink: Sink,
+    /// What errors call it.
+    name: String,
     buffer: Vec<u8>,
+    hasher: Option<XxHash3_128>,
 }
 
 enum Sink {
@@ -26,11 +30,13 @@ enum Sink {
 }
 
 impl Lines {
+    /// Standard output.
     pub fn new() -> Result<Self> {
+        let explain = |error| standard::explain(error, standard::NAME);
         let file = standard::open().map_err(explain)?;
         let kind = file.metadata().map_err(explain)?.file_type();
         let sink = if kind.is_file() {
-            Sink::Regular(RegularFile::new(file))
+            Sink::Regular(RegularFile::inherited(file))
         } else if kind.is_fifo() || kind.is_socket() || file.is_terminal() {
             Sink::Stream(Pump::start(file)?)
         } else {
@@ -38,21 +44,31 @@ impl Lines {
         };
         Ok(Self {
             sink,
+            name: standard::NAME.to_owned(),
             buffer: Vec::new(),
+            hasher: None,
         })
     }
 
-    /// Whether [`sync`](Self::sync) has anything to do.
+    /// A new regular file, of whose contents a [`digest`](Self::digest) is kept.
+    pub(super) fn in_new_file(file: File, name: String) -> Self {
+        Self {
+            sink: Sink::Regular(RegularFile::temporary(file)),
+            name,
+            buffer: Vec::new(),
+            hasher: Some(XxHash3_128::new()),
+        }
+    }
+
     pub fn is_regular_file(&self) -> bool {
         matches!(self.sink, Sink::Regular(_))
     }
 
     /// Prints a header row, which includes its line end, unless it would follow earlier contents
     /// of a file.
-    #[allow(dead_code)]
     pub fn write_header(&mut self, header: &[u8]) -> Result<()> {
         if let Sink::Regular(file) = &self.sink
-            && file.offset().map_err(explain)? > 0
+            && self.explain(file.offset())? > 0
         {
             return Ok(());
         }
@@ -68,23 +84,49 @@ impl Lines {
         for run in runs {
             self.buffer.extend_from_slice(run);
         }
-        match &mut self.sink {
-            _ if self.buffer.is_empty() => Ok(()),
-            Sink::Regular(file) => file.write(&self.buffer).map_err(explain),
-            Sink::Stream(pump) => pump.write(&mut self.buffer),
-            Sink::Device(file) => file.write_all(&self.buffer).map_err(explain),
+        if let Some(hasher) = &mut self.hasher {
+            hasher.write(&self.buffer);
         }
+        let outcome = match &mut self.sink {
+            _ if self.buffer.is_empty() => Ok(()),
+            Sink::Regular(file) => file.write(&self.buffer),
+            Sink::Stream(pump) => return pump.write(&mut self.buffer),
+            Sink::Device(file) => file.write_all(&self.buffer),
+        };
+        self.explain(outcome)
     }
 
     /// Makes what was written durable, if the output is a file.
-    pub fn sync(&self) -> Result<()> {
+    pub fn sync(&mut self) -> Result<()> {
+        let Sink::Regular(file) = &mut self.sink else {
+            return Ok(());
+        };
+        let outcome = file.sync();
+        self.explain(outcome)
+    }
+
+    /// The XXH3-128 of everything written, if this is a file that the command made itself.
+    pub fn digest(&self) -> Option<u128> {
+        self.hasher.as_ref().map(XxHash3_128::finish_128)
+    }
+
+    /// The present moment, for [`cut_back`](Self::cut_back).
+    pub fn mark(&self) -> Result<Mark> {
         match &self.sink {
-            Sink::Regular(file) => file.sync().map_err(explain),
-            _ => Ok(()),
+            Sink::Regular(file) => self.explain(file.mark()),
+            _ => Ok(Mark::default()),
         }
     }
-}
 
-fn explain(error: io::Error) -> anyhow::Error {
-    standard::explain(error, standard::NAME)
+    /// Takes back what was written to a regular file since `mark`, and says whether there was any.
+    pub fn cut_back(&mut self, mark: Mark) -> io::Result<bool> {
+        match &mut self.sink {
+            Sink::Regular(file) => file.cut_back(mark),
+            _ => Ok(false),
+        }
+    }
+
+    fn explain<T>(&self, outcome: io::Result<T>) -> Result<T> {
+        outcome.map_err(|error| standard::explain(error, &self.name))
+    }
 }

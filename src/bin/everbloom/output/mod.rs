@@ -3,6 +3,7 @@
 mod lines;
 mod pump;
 mod regular;
+pub mod staged;
 mod standard;
 
 pub use lines::Lines;

@@ -1,7 +1,8 @@
 //! Output to a regular file, which may have lines already and may have other writers.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Seek, SeekFrom, Write};
+use std::mem;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
@@ -12,18 +13,33 @@ pub struct RegularFile {
     file: File,
     /// How many bytes this run has added, less those that it took back.
     written: u64,
+    /// Whether the next sync must also make the file's name durable.
+    owes_name_sync: bool,
 }
 
 /// A moment to which the file can be cut back.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Mark {
     length: u64,
     written: u64,
 }
 
 impl RegularFile {
-    pub fn new(file: File) -> Self {
-        Self { file, written: 0 }
+    /// A file that was opened for the command, and perhaps made just now.
+    pub fn inherited(file: File) -> Self {
+        Self {
+            owes_name_sync: true,
+            ..Self::temporary(file)
+        }
+    }
+
+    /// A file whose present name need not last.
+    pub fn temporary(file: File) -> Self {
+        Self {
+            file,
+            written: 0,
+            owes_name_sync: false,
+        }
     }
 
     /// Where the next write will land.
@@ -88,8 +104,16 @@ impl RegularFile {
         Ok(())
     }
 
-    pub fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.file.sync_data()?;
+        // The file may have no name, or be in a directory that this user cannot open.
+        if mem::take(&mut self.owes_name_sync)
+            && let Ok(path) = path_of(&self.file).and_then(fs::canonicalize)
+            && let Some(Ok(directory)) = path.parent().map(File::open)
+        {
+            sync_directory(&directory)?;
+        }
+        Ok(())
     }
 
     pub fn mark(&self) -> io::Result<Mark> {
@@ -99,11 +123,12 @@ impl RegularFile {
         })
     }
 
-    /// Takes back what was written since `mark`. It fails, and leaves the file alone, unless the
-    /// file has grown by exactly those bytes: any others are another program's.
-    pub fn cut_back(&mut self, mark: Mark) -> io::Result<()> {
+    /// Takes back what was written since `mark`, and says whether there was any. It fails, and
+    /// leaves the file alone, unless the file has grown by exactly those bytes: any others are
+    /// another program's.
+    pub fn cut_back(&mut self, mark: Mark) -> io::Result<bool> {
         if self.written == mark.written {
-            return Ok(());
+            return Ok(false);
         }
         let end = mark.length + (self.written - mark.written);
         if self.file.metadata()?.len() != end || self.file.stream_position()? != end {
@@ -114,7 +139,16 @@ impl RegularFile {
         self.file.set_len(mark.length)?;
         self.written = mark.written;
         // The shell, or standard error, may share this offset and write next.
-        self.file.seek(SeekFrom::Start(mark.length)).map(drop)
+        self.file.seek(SeekFrom::Start(mark.length))?;
+        Ok(true)
+    }
+}
+
+/// A file system that has no way to sync a directory answers `EINVAL`, which is no failure.
+pub fn sync_directory(directory: &File) -> io::Result<()> {
+    match directory.sync_all() {
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        outcome => outcome,
     }
 }
 

@@ -1,41 +1,57 @@
 //! `everbloom dedupe`.
+//!
+//! A key is recorded only after its line has been written. How long after depends on where the
+//! lines come from and go to, and each way has a file of its own.
 
+mod aftermath;
+mod gather;
+mod output_file;
+mod redirected;
 mod rehearsal;
+mod streaming;
+mod tally;
+mod unfinished;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
-use everbloom::{Error, Keys, Stats, Writer};
+use everbloom::Writer;
 
-use super::room_in_tail;
 use crate::arguments::{Bookmark, Opening};
-use crate::input::{self, Batch, Echo, Round, Selection, Sources};
+use crate::input::{self, Echo, Sources};
+use crate::output::Lines;
 use crate::progress::Summary;
 use crate::syncing::Feed;
-use crate::{failure, output, signals, text};
-use rehearsal::Rehearsal;
-
-/// Each round ends with an fsync of the output file, so there must be few of them.
-const ROUND_FOR_FILES: Round = Round {
-    keys: 128 << 10,
-    bytes: 8 << 20,
-    wait: Duration::from_millis(100),
-};
+use crate::text;
+use aftermath::Aftermath;
+use output_file::OutputFile;
 
 /// Print the lines not seen before, and remember them
 ///
-/// A line is remembered only once it has been written out, so a crash may repeat a line but never
-/// loses one. New lines are dropped as false positives at up to the error rate: choose one such as
-/// 1e-9. A missing store is made only if --error-rate is given.
+/// For cron, use --output: it is the only form that survives a kill followed by the same command.
+///
+/// Otherwise, with regular files in and out, a run that fails remembers nothing and takes its
+/// output back. With a pipe or a terminal at either end, lines are remembered as they are written,
+/// so a retry must append to the earlier output.
+///
+/// New lines are dropped as false positives at up to the error rate: choose one such as 1e-9. A
+/// missing store is made only if --error-rate is given.
 #[derive(Args)]
 #[command(
-    after_help = "Example:\n  everbloom dedupe seen.bloom --error-rate 1e-9 today.log > new.log"
+    after_help = "Example:\n  everbloom dedupe seen.bloom --error-rate 1e-9 today.log --output new.log"
 )]
 pub struct Dedupe {
     /// The store's directory
     store: PathBuf,
+    /// Write the lines to this new file, all or nothing
+    ///
+    /// After a failure or a kill, run the same command again. If FILE exists, the run succeeds
+    /// only if this store wrote it from the same input. On a pipe, a producer that died looks like
+    /// the end of the input, so check its exit status too.
+    #[arg(short, long, value_name = "FILE", conflicts_with = "dry_run")]
+    output: Option<PathBuf>,
     #[command(flatten)]
     input: input::Arguments,
     /// Print the same lines, but neither change nor make the store
@@ -51,126 +67,58 @@ pub struct Dedupe {
 
 impl Dedupe {
     pub fn run(self) -> Result<()> {
-        let sources = self.input.find(Echo::Lines)?;
-        let (tally, ending) = if self.dry_run {
-            signals::catch()?;
-            let rehearsal = Rehearsal::new(&self.store, &self.opening.parameters)?;
-            let tally = filter(sources, &rehearsal, &self.store)?;
-            (tally, "nothing was stored".to_owned())
-        } else {
-            let options = self.opening.options();
-            let writer = Writer::open_or_create(&self.store, &options)?;
-            let work = |feed: &Feed| filter(sources, feed, &self.store);
-            let (tally, stats) = Feed::new(writer).run(self.bookmark.bytes(), work)?;
-            (tally, format!("the store has {}", text::contents(&stats)))
+        let summary = match &self.output {
+            Some(path) => self.write_file(path)?,
+            None => self.print()?,
         };
-        let dropped = match tally.dropped.round() as u64 {
-            0 => "probably none".to_owned(),
-            lines => format!("about {}", text::count(lines)),
-        };
-        self.summary.print(&format!(
-            "{} read, {} new, {dropped} dropped as false positives; {ending}",
-            text::counted(tally.read, "line"),
-            text::count(tally.printed),
-        ));
+        self.summary.print(&summary);
         Ok(())
     }
-}
 
-/// What knows the lines so far: the store, or its stand-in in a dry run.
-trait Memory {
-    /// Which lines are unknown, and the first of their kind in `batch`.
-    fn preview(&self, batch: &Batch) -> Result<Vec<bool>>;
-    fn record(&self, lines: &Selection) -> Result<()>;
-    fn outlook(&self) -> Result<Outlook>;
-}
+    fn write_file(&self, path: &Path) -> Result<String> {
+        let sources = self.input.find(Echo::Nothing)?;
+        let file = OutputFile::new(path, &self.store)?;
+        let writer = file.open_store(&self.opening.options())?;
+        with_store(writer, None, sources, |sources, feed, aftermath| {
+            file.write(sources, &feed.writer, self.bookmark.bytes(), aftermath)
+        })
+    }
 
-struct Outlook {
-    /// How many lines may be printed before they are recorded.
-    room: u64,
-    seed: u64,
-    error_rate: f64,
-    /// How many more lines may be recorded before `error_rate` is too old to use. Statistics take
-    /// time in step with the store's size, so they are not fetched for every batch.
-    good_for: u64,
-}
-
-impl Outlook {
-    fn new(stats: &Stats, room: u64) -> Self {
-        Self {
-            room,
-            seed: stats.parameters.seed,
-            error_rate: stats.current_error_rate,
-            good_for: room.min(
-                stats
-                    .sub_filters
-                    .last()
-                    .map_or(0, |tail| tail.capacity / 32),
-            ),
+    fn print(&self) -> Result<String> {
+        let (store, bookmark) = (&self.store, self.bookmark.bytes());
+        let sources = self.input.find(Echo::Lines)?;
+        let output = Lines::new()?;
+        if self.dry_run {
+            let tally = rehearsal::run(sources, output, store, &self.opening.parameters)?;
+            return Ok(format!("{tally}; nothing was stored"));
+        }
+        let writer = Writer::open_or_create(store, &self.opening.options())?;
+        if sources.are_regular_files() && output.is_regular_file() {
+            with_store(writer, None, sources, |sources, feed, aftermath| {
+                redirected::run(sources, output, &feed.writer, store, bookmark, aftermath)
+            })
+        } else {
+            with_store(writer, bookmark, sources, |sources, feed, aftermath| {
+                streaming::run(sources, output, feed, store, aftermath)
+            })
         }
     }
 }
 
-impl Memory for Feed {
-    fn preview(&self, batch: &Batch) -> Result<Vec<bool>> {
-        let mut answers = vec![false; batch.len()];
-        self.writer
-            .preview(batch, &mut answers)
-            .map_err(Error::from)?;
-        Ok(answers)
-    }
-
-    fn record(&self, lines: &Selection) -> Result<()> {
-        // The preview has looked already, and nobody else writes.
-        self.append(lines)
-    }
-
-    fn outlook(&self) -> Result<Outlook> {
-        let stats = self.writer.stats()?;
-        // Growth can fail for lack of space, so only the one line that sets it off is risked.
-        let room = room_in_tail(&stats).max(stats.next.is_some().into());
-        Ok(Outlook::new(&stats, room))
-    }
-}
-
-#[derive(Default)]
-struct Tally {
-    read: u64,
-    printed: u64,
-    /// The expected number of new lines that were taken for known ones.
-    dropped: f64,
-}
-
-fn filter(sources: Sources, memory: &impl Memory, store: &Path) -> Result<Tally> {
-    let mut output = output::Lines::new()?;
-    let round = match output.is_regular_file() {
-        true => ROUND_FOR_FILES,
-        false => Round::PROMPT,
-    };
-    let mut outlook = memory.outlook()?;
-    let mut input = sources.hashed_with(outlook.seed).read()?;
-    let mut tally = Tally::default();
-    while let Some(batch) = input.next(&round)? {
-        let mut new = batch.select(&memory.preview(batch)?, true);
-        tally.printed += new.len() as u64;
-        if !new.is_empty() {
-            tally.dropped += new.len() as f64 * outlook.error_rate / (1.0 - outlook.error_rate);
-        }
-        // A line that the store could not take would be printed again by every later run.
-        while !new.is_empty() {
-            ensure!(outlook.room > 0, failure::Full(store.into()));
-            let rest = new.split_off(new.len().min(outlook.room as usize));
-            output.write(&new)?;
-            output.sync()?;
-            memory.record(&new)?;
-            outlook.room -= new.len() as u64;
-            outlook.good_for = outlook.good_for.saturating_sub(new.len() as u64);
-            if outlook.good_for == 0 {
-                outlook = memory.outlook()?;
-            }
-            new = rest;
-        }
-    }
-    tally.read = input.finish().records;
-    Ok(tally)
+/// Finishes what a killed run left, does `work`, closes the store and gives the summary.
+///
+/// `work` keeps the [`Aftermath`] up to date, because closing can fail after it has succeeded.
+fn with_store<T: Display>(
+    writer: Writer,
+    bookmark: Option<&[u8]>,
+    sources: Sources,
+    work: impl FnOnce(Sources, &Feed, &mut Aftermath) -> Result<T>,
+) -> Result<String> {
+    let mut aftermath = Aftermath::Nothing;
+    let outcome = Feed::new(writer).run(bookmark, |feed| {
+        unfinished::finish(&feed.writer)?;
+        work(sources.for_writer(&feed.writer)?, feed, &mut aftermath)
+    });
+    let (done, stats) = outcome.map_err(|error| aftermath.add_to(error))?;
+    Ok(format!("{done}; the store has {}", text::contents(&stats)))
 }

@@ -1,0 +1,60 @@
+//! Writes all of the input's new lines, and gathers their keys without recording any.
+
+use std::path::Path;
+
+use anyhow::Result;
+use everbloom::{BatchError, Error, KeySet, Keys, Stats, Writer};
+
+use super::tally::Tally;
+use crate::input::{Batch, Round, Sources};
+use crate::output::Lines;
+
+/// Writes the lines that are new to `writer`, and gives their keys once the output is durable.
+pub fn for_writer(
+    sources: Sources,
+    output: &mut Lines,
+    writer: &Writer,
+    store: &Path,
+) -> Result<(KeySet, Tally)> {
+    let (stats, mut keys) = (writer.stats()?, writer.key_set()?);
+    let look_up = |batch: &Batch, known: &mut [bool]| writer.contains_batch(batch, known);
+    let tally = run(sources, output, &mut keys, &stats, store, look_up)?;
+    writer.reserve(keys.len())?;
+    output.sync()?;
+    Ok((keys, tally))
+}
+
+/// Writes each line that is neither known to `look_up` nor in `keys`, and adds its key there.
+///
+/// It stops at the first line that a store with these `stats` would have no room for.
+pub fn run(
+    sources: Sources,
+    output: &mut Lines,
+    keys: &mut KeySet,
+    stats: &Stats,
+    store: &Path,
+    look_up: impl Fn(&Batch, &mut [bool]) -> Result<(), BatchError>,
+) -> Result<Tally> {
+    let room = stats.room(stats.max_size);
+    let mut input = sources.read()?;
+    let mut tally = Tally::default();
+    while let Some(batch) = input.next(&Round::PROMPT)? {
+        if let Some(header) = batch.header() {
+            output.write_header(header)?;
+        }
+        let mut marks = vec![false; batch.len()];
+        look_up(batch, &mut marks).map_err(Error::from)?;
+        marks.iter_mut().for_each(|known| *known = !*known);
+        keys.keep_firsts(batch, &mut marks)?;
+        let mut new = batch.select(&marks, true);
+        let excess = keys.len().saturating_sub(room) as usize;
+        new.split_off(new.len() - excess);
+        output.write(&new)?;
+        if excess > 0 {
+            stats.require_room(stats.max_size, keys.len(), store)?;
+        }
+        tally.count(&new, stats.current_error_rate);
+    }
+    tally.read = input.finish();
+    Ok(tally)
+}

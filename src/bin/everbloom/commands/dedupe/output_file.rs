@@ -1,0 +1,143 @@
+//! A run with `--output`, whose file and keys appear together or not at all.
+//!
+//! 1. The lines are written to a temporary file, and synced.
+//! 2. The keys are prepared: the store has them on disk with a [`Note`], but has recorded none.
+//! 3. The file gets its name. From here on, the next run would finish this one.
+//! 4. The keys are recorded, with a receipt by which the store knows the same command again.
+
+use std::fs;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use everbloom::{ErrorKind, Options, Writer};
+use twox_hash::XxHash3_128;
+
+use super::aftermath::Aftermath;
+use super::gather;
+use super::unfinished::Note;
+use crate::input::{Round, Sources, Totals};
+use crate::output::staged::{self, Staged};
+use crate::{signals, text};
+
+/// The file that `--output` names.
+pub struct OutputFile<'a> {
+    /// Absolute, and without links in its directory's part.
+    path: PathBuf,
+    store: &'a Path,
+}
+
+impl<'a> OutputFile<'a> {
+    /// Refuses what cannot work, before anything is made.
+    pub fn new(given: &Path, store: &'a Path) -> Result<Self> {
+        ensure!(
+            given != "-",
+            "--output needs a file's name; leave it out to print to standard output"
+        );
+        let is_special = fs::metadata(given).is_ok_and(|found| !found.is_file())
+            || fs::symlink_metadata(given).is_ok_and(|found| found.is_symlink());
+        ensure!(
+            !is_special && !given.as_os_str().as_bytes().ends_with(b"/"),
+            "cannot make {given:?}: --output needs the name of a new regular file, not of a \
+             directory, a link, a device or a pipe"
+        );
+        let path = resolve(given).with_context(|| format!("cannot make {given:?}"))?;
+        let resolved_store = fs::canonicalize(store).or_else(|_| resolve(store));
+        ensure!(
+            !resolved_store.is_ok_and(|store| path.starts_with(store)),
+            "cannot make {given:?} in the store {store:?}; give --output a file outside it"
+        );
+        Ok(Self { path, store })
+    }
+
+    /// Opens the store, or makes it unless the file exists: a new store cannot have written that.
+    pub fn open_store(&self, options: &Options) -> Result<Writer> {
+        if !self.exists()? {
+            return Ok(Writer::open_or_create(self.store, options)?);
+        }
+        Writer::open(self.store, options).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => self.refusal(&format!("there is no store at {:?}", self.store)),
+            _ => error.into(),
+        })
+    }
+
+    /// Writes the file and records its keys, unless that was done before. Gives the summary.
+    pub fn write(
+        &self,
+        sources: Sources,
+        writer: &Writer,
+        bookmark: Option<&[u8]>,
+        aftermath: &mut Aftermath,
+    ) -> Result<String> {
+        let (sources, id) = (sources.with_digest(), writer.stats()?.id);
+        staged::remove_leftovers(&self.path, id);
+        if let Some(digest) = staged::digest_of(&self.path)? {
+            return self.confirm(digest, sources, writer);
+        }
+        let staged = Staged::new(&self.path, id)?;
+        let mut output = staged.lines()?;
+        let (keys, tally) = gather::for_writer(sources, &mut output, writer, self.store)?;
+        // This is the last chance to stop. After it, a signal lets the run finish and succeed.
+        signals::check()?;
+        let note = self.note(output.digest().expect("a staged file keeps a digest"));
+        let prepared = writer.prepare(keys, receipt(&note, &tally.read), &note, bookmark)?;
+        if let Err(error) = staged.publish() {
+            // If this fails too, the next run finds the file missing and aborts then.
+            let _ = prepared.abort();
+            return Err(error);
+        }
+        *aftermath = Aftermath::Published(self.path.clone());
+        prepared.commit()?;
+        Ok(tally.to_string())
+    }
+
+    /// Succeeds if the existing file, which has this digest, was written from this same input.
+    fn confirm(&self, digest: u128, sources: Sources, writer: &Writer) -> Result<String> {
+        let mut input = sources.read()?;
+        while input.next(&Round::PROMPT)?.is_some() {}
+        let read = input.finish();
+        if !writer.has_receipt(receipt(&self.note(digest), &read))? {
+            bail!(self.refusal(&format!(
+                "is not what {:?} wrote there from this input and these options",
+                self.store
+            )));
+        }
+        Ok(format!(
+            "{} read, and {:?} has the new ones from an earlier run",
+            text::counted(read.records, "line"),
+            self.path
+        ))
+    }
+
+    fn exists(&self) -> Result<bool> {
+        fs::exists(&self.path).with_context(|| format!("cannot make {:?}", self.path))
+    }
+
+    fn note(&self, digest: u128) -> Vec<u8> {
+        let path = &self.path;
+        Note { path, digest }.encode()
+    }
+
+    fn refusal(&self, reason: &str) -> anyhow::Error {
+        anyhow!(
+            "{:?} exists, and {reason}; give --output a new name, or move that file away",
+            self.path
+        )
+    }
+}
+
+/// Stands for one input with its options, one output path and the contents written there.
+fn receipt(note: &[u8], read: &Totals) -> [u8; 16] {
+    let input = read
+        .digest
+        .expect("all of the input was read with a digest");
+    XxHash3_128::oneshot(&[&input.to_le_bytes(), note].concat()).to_le_bytes()
+}
+
+/// The absolute form of a path whose last part need not exist.
+fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    let (directory, name) = (path.parent().zip(path.file_name())).ok_or(io::ErrorKind::NotFound)?;
+    Ok(fs::canonicalize(directory)?.join(name))
+}

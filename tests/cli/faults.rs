@@ -1,0 +1,300 @@
+//! `dedupe` under kills, failed system calls and full disks.
+
+use std::collections::BTreeMap;
+use std::thread;
+use std::time::Instant;
+
+use rustix::process::Signal;
+
+use crate::sandbox::{Sandbox, lines};
+
+/// The calls that change files. A `?` lets strace accept a name that this processor lacks.
+const CHANGES: &str = "openat,write,pwrite64,fallocate,ftruncate,fsync,fdatasync,msync,?mkdir,\
+                       mkdirat,?renameat,renameat2,linkat,?unlink,unlinkat";
+
+/// A store with 500 keys, and an input that makes it grow twice, with repeats of its own.
+struct Day {
+    sandbox: Sandbox,
+    /// The output of one clean run.
+    expected: String,
+    keys: u64,
+}
+
+impl Day {
+    fn new(keys: u64) -> Self {
+        let sandbox = Sandbox::with_store(500);
+        sandbox.write("input", lines(250..keys) + &lines(400..keys / 2));
+        sandbox.ok("mv s original");
+        let expected = lines(500..keys);
+        Self {
+            sandbox,
+            expected,
+            keys,
+        }
+    }
+
+    fn reset(&self) {
+        self.sandbox
+            .ok("rm -rf s days; cp -r original s; mkdir days");
+    }
+
+    /// A strace option for each call that `command` makes on its main thread to change a file.
+    fn injections(&self, command: &str, fault: &str) -> Vec<String> {
+        self.reset();
+        self.sandbox
+            .ok(&traced(command, &format!("-e trace={CHANGES}")));
+        let trace = self.sandbox.read("trace");
+        let mut counts = BTreeMap::new();
+        let mut injections = Vec::new();
+        for (name, rest) in trace.lines().filter_map(|line| line.split_once('(')) {
+            let count = counts.entry(name).or_insert(0);
+            *count += 1;
+            // The loader opens many libraries before the command begins.
+            if !rest.contains(".so") {
+                injections.push(format!("-e inject={name}:{fault}:when={count}"));
+            }
+        }
+        assert!(injections.len() > 30, "{trace}");
+        injections
+    }
+
+    fn has_output(&self) -> bool {
+        self.sandbox.path("days/out").exists()
+    }
+
+    /// Whatever has happened, the output is whole or missing, and no key is there without it.
+    #[track_caller]
+    fn assert_all_or_nothing(&self, case: &str) {
+        if self.has_output() {
+            assert!(self.sandbox.read("days/out") == self.expected, "{case}");
+        } else {
+            assert_eq!(self.recorded(), 0, "{case}");
+        }
+    }
+
+    /// How many of the day's new keys the store finds.
+    fn recorded(&self) -> usize {
+        let found = self
+            .sandbox
+            .run("sort -u input | everbloom check s -c")
+            .stdout;
+        let found: usize = String::from_utf8(found).unwrap().trim().parse().unwrap();
+        found - 250
+    }
+
+    #[track_caller]
+    fn assert_done(&self, case: &str) {
+        assert!(self.sandbox.read("days/out") == self.expected, "{case}");
+        assert_eq!(self.recorded(), self.expected.lines().count(), "{case}");
+        let litter = "ls -A days; ls -A s | grep -v 'filter$'; everbloom verify s >/dev/null";
+        assert_eq!(
+            self.sandbox.ok(litter),
+            "out\nBOOKMARK\nMANIFEST\n",
+            "{case}"
+        );
+        let info = self.sandbox.info("s");
+        assert_eq!(info["bookmark"], "done", "{case}");
+        // After a kill the count is in part measured from the bits.
+        let error = info["keys"].as_u64().unwrap().abs_diff(self.keys);
+        assert!(error < self.keys / 20, "{case}: {info}");
+    }
+}
+
+/// Puts `command`, in which `everbloom` comes once, under strace.
+fn traced(command: &str, options: &str) -> String {
+    command.replace("everbloom", &format!("strace -o trace {options} everbloom"))
+}
+
+const FROM_FILE: &str = "everbloom dedupe s input --output days/out --bookmark done";
+const FROM_PIPE: &str = "cat input | everbloom dedupe s --output days/out --bookmark done";
+
+#[test]
+fn a_kill_at_any_call_and_the_same_command_give_one_clean_run() {
+    let day = Day::new(5000);
+    let mut outcomes = [0, 0];
+    for injection in day.injections(FROM_FILE, "signal=KILL") {
+        day.reset();
+        let killed = day.sandbox.run(&traced(FROM_FILE, &injection));
+        assert!(!killed.status.success(), "{injection}");
+        day.assert_all_or_nothing(&injection);
+        outcomes[usize::from(day.has_output())] += 1;
+        day.sandbox.ok(FROM_PIPE);
+        day.assert_done(&injection);
+    }
+    assert!(outcomes.iter().all(|&count| count > 5), "{outcomes:?}");
+}
+
+#[test]
+fn a_kill_while_making_the_store_is_survived_too() {
+    let day = Day::new(600);
+    let command = "everbloom dedupe days/s input --error-rate 1e-9 --capacity 1k -o days/out";
+    for injection in day.injections(command, "signal=KILL") {
+        day.reset();
+        assert!(
+            !day.sandbox
+                .run(&traced(command, &injection))
+                .status
+                .success()
+        );
+        day.sandbox.ok(command);
+        assert!(
+            day.sandbox.read("days/out") == lines(250..600),
+            "{injection}"
+        );
+        let rest = day.sandbox.ok("everbloom dedupe days/s input; ls -A days");
+        assert_eq!(rest, "out\ns\n", "{injection}");
+    }
+}
+
+#[test]
+fn kills_at_random_and_the_same_command_give_one_clean_run() {
+    let day = Day::new(150_000);
+    day.reset();
+    let start = Instant::now();
+    day.sandbox.ok(FROM_FILE);
+    let duration = start.elapsed();
+    let input = day.sandbox.read("input");
+    let mut random = fastrand::Rng::with_seed(10);
+    let rounds = std::env::var_os("EVERBLOOM_LONG").map_or(6, |_| 300);
+    for round in 0..rounds {
+        day.reset();
+        let is_piped = round % 2 == 1;
+        // Later kills also land in the runs that are finishing an earlier one.
+        for _ in 0..3 {
+            let file = if is_piped { "-" } else { "input" };
+            let mut run = day.sandbox.start(&FROM_FILE.replace("input", file));
+            if is_piped {
+                run.send(&input);
+                run.end_input();
+            }
+            thread::sleep(duration.mul_f64(random.f64()));
+            run.signal(Signal::KILL);
+            run.wait();
+            day.assert_all_or_nothing(&format!("round {round}"));
+        }
+        day.sandbox.ok(if is_piped { FROM_PIPE } else { FROM_FILE });
+        day.assert_done(&format!("round {round}"));
+    }
+}
+
+#[test]
+fn a_failure_of_any_call_and_the_same_command_give_one_clean_run() {
+    let day = Day::new(5000);
+    for injection in day.injections(FROM_FILE, "error=EIO") {
+        day.reset();
+        let failed = day.sandbox.run(&traced(FROM_FILE, &injection));
+        let case = format!("{injection}: {}", String::from_utf8_lossy(&failed.stderr));
+        day.assert_all_or_nothing(&case);
+        match failed.status.code() {
+            Some(2) => assert_eq!(day.has_output(), case.contains("is complete"), "{case}"),
+            code => assert!(code == Some(0) && day.has_output(), "{case}"),
+        }
+        day.sandbox.ok(FROM_FILE);
+        day.assert_done(&case);
+    }
+}
+
+#[test]
+fn a_redirected_run_that_fails_keeps_either_nothing_or_its_whole_output() {
+    let day = Day::new(5000);
+    let command = "everbloom dedupe s input >days/out";
+    let mut outcomes = [0, 0];
+    for injection in day.injections(command, "error=EIO") {
+        day.reset();
+        let failed = day.sandbox.run(&traced(command, &injection));
+        let case = format!("{injection}: {}", String::from_utf8_lossy(&failed.stderr));
+        let is_complete = failed.status.success() || case.contains("output is complete");
+        let output = day.sandbox.read("days/out");
+        if is_complete {
+            assert!(output == day.expected, "{case}");
+        } else {
+            assert!(output.is_empty() && day.recorded() == 0, "{case}");
+        }
+        outcomes[usize::from(is_complete)] += 1;
+    }
+    assert!(outcomes.iter().all(|&count| count > 5), "{outcomes:?}");
+}
+
+#[test]
+fn any_dedupe_finishes_a_killed_run_whose_file_appeared() {
+    let day = Day::new(5000);
+    // The first sync of the output's directory comes just after the file gets its name.
+    let kill = traced(FROM_FILE, r#"-P "$PWD/days" -e inject=fsync:signal=KILL"#);
+    let elsewhere = "cd tmp; everbloom dedupe ../s ../input";
+    for (meanwhile, printed) in [
+        ("true", ""),
+        ("rm days/out", &day.expected),
+        ("rm -r days", &day.expected),
+        ("echo key-500 >days/out", &day.expected),
+    ] {
+        day.reset();
+        day.sandbox.run(&kill);
+        assert!(day.has_output() && day.recorded() == 0);
+        assert!(
+            day.sandbox.ok(&format!("{meanwhile}; {elsewhere}")) == printed,
+            "{meanwhile}"
+        );
+        assert_eq!(day.sandbox.keys(), 5000);
+    }
+}
+
+#[test]
+fn a_full_disk_neither_loses_nor_repeats_a_line() {
+    let unshare = match rustix::process::geteuid().is_root() {
+        true => "unshare --mount",
+        false => "unshare --mount --map-root-user",
+    };
+    for (store, output) in [("small/s", "out"), ("s", "small/out")] {
+        for (command, is_all_or_nothing) in [
+            (format!("cat input | $run >>{output}"), false),
+            (format!("$run input >>{output}"), true),
+            (format!("cat input | $run --output {output}"), true),
+        ] {
+            let sandbox = Sandbox::new();
+            sandbox.write("input", lines(0..300_000));
+            let script = format!(
+                "mkdir small && mount -t tmpfs -o size=1500k none small || exit
+                run='everbloom dedupe {store} --error-rate 1e-12 --capacity 1k'
+                {command} 2>message
+                echo $?
+                everbloom check {store} input >recorded
+                cat {output} 2>/dev/null | cmp - recorded
+                mount -o remount,size=64m small
+                {command} && cmp {output} input"
+            );
+            sandbox.write("script", script);
+            assert_eq!(
+                sandbox.ok(&format!("{unshare} sh script")),
+                "2\n",
+                "{command}"
+            );
+            assert!(sandbox.read("message").contains("make room"), "{command}");
+            assert!(
+                !is_all_or_nothing || sandbox.read("recorded").is_empty(),
+                "{command}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_thread_that_cannot_start_is_an_error() {
+    let sandbox = Sandbox::with_store(10);
+    let before = sandbox.ok("touch trace; ls -A . tmp");
+    for (command, threads) in [
+        ("dedupe s keys", 4),
+        ("dedupe s keys -n", 3),
+        ("dedupe s keys -o out", 3),
+        ("add s keys", 3),
+        ("check s keys", 2),
+        ("build b keys --error-rate 1%", 2),
+    ] {
+        for thread in 1..=threads {
+            let failing = format!("-e inject=clone,clone3:error=EAGAIN:when={thread}");
+            let script = traced(&format!("everbloom {command}"), &failing);
+            sandbox.fails(&script, &["cannot start a thread"]);
+            assert_eq!(sandbox.listing(), before);
+            assert_eq!(sandbox.info("s")["closed"], true);
+        }
+    }
+}
