@@ -1,6 +1,5 @@
 //! What counts as a key.
 
-use std::fs::File;
 use std::io::Write;
 
 use everbloom::Reader;
@@ -8,26 +7,26 @@ use flate2::write::GzEncoder;
 
 use crate::sandbox::{Sandbox, lines};
 
-const DEDUPE: &str = "rm -rf s; everbloom dedupe s --error-rate 1e-12 --capacity 1k";
+pub const DEDUPE: &str = "rm -rf s; everbloom dedupe s --error-rate 1e-12 --capacity 1k";
 
-fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn gzip(text: impl AsRef<[u8]>) -> Vec<u8> {
     let mut encoder = GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_ref()).unwrap();
     encoder.finish().unwrap()
 }
 
-fn zstd(text: impl AsRef<[u8]>) -> Vec<u8> {
+pub fn zstd(text: impl AsRef<[u8]>) -> Vec<u8> {
     zstd::encode_all(text.as_ref(), 1).unwrap()
 }
 
-fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
+pub fn utf16(text: &str, order: fn(u16) -> [u8; 2]) -> Vec<u8> {
     let marked = format!("\u{feff}{text}");
     marked.encode_utf16().flat_map(order).collect()
 }
 
 /// Dedupes `input` into a fresh store, which must then have just `keys`. Gives the output.
 #[track_caller]
-fn printed(name: &str, input: &[u8], flags: &str, keys: &[impl AsRef<[u8]>]) -> Vec<u8> {
+pub fn printed(name: &str, input: &[u8], flags: &str, keys: &[impl AsRef<[u8]>]) -> Vec<u8> {
     let sandbox = Sandbox::new();
     sandbox.write(name, input);
     let output = sandbox.run(&format!("{DEDUPE} {name} {flags}"));
@@ -90,9 +89,9 @@ fn nul_terminated_keys_are_taken_as_they_are() {
 
 #[test]
 fn a_field_is_the_key_and_the_whole_line_is_printed() {
-    let csv = b"1,a,x\n2,b\r\n3,a,y\n4,,z\n5,\n6,b,w\n";
-    let output = printed("csv", csv, "-f2 -d,", &["a", "b", ""]);
-    assert_eq!(output, b"1,a,x\n2,b\r\n4,,z\n");
+    let csv = b"1,a,x\n2,b\r\n3,a,y\n6,b,w\n";
+    let output = printed("csv", csv, "-f2 -d,", &["a", "b"]);
+    assert_eq!(output, b"1,a,x\n2,b\r\n");
     assert_eq!(
         printed("tsv", b"a\t1\na\nb", "-f1", &["a", "b"]),
         b"a\t1\nb\n"
@@ -129,19 +128,6 @@ fn a_line_may_have_16_mib_and_no_more() {
 }
 
 #[test]
-fn a_truncated_archive_is_an_error_and_gives_no_half_line() {
-    let sandbox = Sandbox::new();
-    let whole = lines(0..100_000);
-    for (name, archive) in [("cut.gz", gzip(&whole)), ("cut.zst", zstd(&whole))] {
-        for length in [0, 5, archive.len() / 2, archive.len() - 1] {
-            sandbox.write(name, &archive[..length]);
-            let output = sandbox.fails(&format!("{DEDUPE} {name}"), &[name]);
-            assert!(whole.starts_with(&output));
-        }
-    }
-}
-
-#[test]
 fn the_output_and_directories_are_refused_as_input() {
     let sandbox = Sandbox::with_store(5);
     for command in ["check s keys", "check s <keys", "dedupe s ./keys"] {
@@ -157,6 +143,8 @@ fn a_whole_line_never_waits_for_more_input() {
     for (sent, line) in [
         (b"a\n".to_vec(), "a"),
         (b"a\nunfinished".to_vec(), "a"),
+        (b"BZh\n".to_vec(), "BZh"),
+        (b"\x1f\n".to_vec(), "\x1f"),
         ("\u{feff}a\n".into(), "a"),
         (utf16("é\n", u16::to_le_bytes), "é"),
     ] {
@@ -164,32 +152,6 @@ fn a_whole_line_never_waits_for_more_input() {
         dedupe.send(sent);
         assert_eq!(dedupe.line().unwrap(), line);
     }
-}
-
-#[test]
-fn compressed_fifos_stream() {
-    let sandbox = Sandbox::with_store(0);
-    sandbox.ok("mkfifo live.gz live.zst");
-    let mut dedupe = sandbox.start("everbloom dedupe s live.gz live.zst");
-    let mut stream = |encoder: &mut dyn Write, lines: [&str; 2]| {
-        for line in lines {
-            writeln!(encoder, "{line}").unwrap();
-            encoder.flush().unwrap();
-            assert_eq!(dedupe.line().unwrap(), line);
-        }
-    };
-    let fifo = |name| File::create(sandbox.path(name)).unwrap();
-    stream(
-        &mut GzEncoder::new(fifo("live.gz"), <_>::default()),
-        ["a", "b"],
-    );
-    stream(
-        &mut zstd::Encoder::new(fifo("live.zst"), 1)
-            .unwrap()
-            .auto_finish(),
-        ["c", "d"],
-    );
-    assert!(dedupe.finish().success());
 }
 
 #[test]
@@ -201,4 +163,135 @@ fn lines_that_end_with_cr_alone_are_refused() {
         ""
     );
     assert_eq!(printed("one", b"a\r", "", &["a"]), b"a\r\n");
+}
+
+#[test]
+fn trim_ignores_the_spaces_around_a_key() {
+    let list = b"oak \n\toak\n  \noak\n o k \n";
+    let all = ["oak ", "\toak", "  ", "oak", " o k "];
+    assert_eq!(printed("list", list, "", &all), list);
+    assert_eq!(
+        printed("list", list, "--trim", &["oak", "o k"]),
+        b"oak \n o k \n"
+    );
+    let csv = b"n, id\n1, oak\n2,\"oak \"\n";
+    assert_eq!(
+        printed("csv", csv, "--column id --trim", &["oak"]),
+        b"n, id\n1, oak\n"
+    );
+    let json = br#"{"a": " oak\n", "b": "x "}"#;
+    printed("json", json, "--json-field a,b --trim", &["3:oak,1:x,"]);
+}
+
+/// Stores hold these bytes, and programs make them, so they must never change.
+#[test]
+fn several_parts_are_joined_as_netstrings() {
+    let keys = [
+        "2:ab,1:c,",
+        "1:a,2:bc,",
+        "0:,2:é,",
+        "2:é,0:,",
+        "12:1:a,2:bc,abc,1:7,",
+    ];
+    let csv = "b,a\nc,ab\nbc,a\né,\n,é\n7,\"1:a,2:bc,abc\"\n";
+    printed("csv", csv.as_bytes(), "--column a,b", &keys);
+    printed("csv", csv.as_bytes(), "--header -d, -f2,1", &keys);
+    let json = r#"{"b":"c","a":"ab"}
+        {"a":"a","b":"bc"}
+        {"a":null,"b":"é"}
+        {"a":"é","b":""}
+        {"a":"1:a,2:bc,abc","b":7}"#;
+    printed("json", json.as_bytes(), "--json-field a,b", &keys);
+}
+
+#[test]
+fn a_record_without_a_key_stops_the_run_or_passes_or_is_dropped() {
+    let sandbox = Sandbox::new();
+    for (flags, header, keyed, keyless) in [
+        ("-f2", "", "1\ta\n", "2\t\n"),
+        ("-f2", "", "1\ta\n", "2\n"),
+        ("-f2 --trim", "", "1\ta\n", "2\t \n"),
+        ("--column id", "n,id\n", "1,a\n", "2,\"\"\n"),
+        ("--column n,id", "n,id\n", "1,a\n", ",\n"),
+        ("--column n,id", "n,id\n", "1,a\n", "2\n"),
+        (
+            "--json-field u.id",
+            "",
+            "{\"u\":{\"id\":1}}\n",
+            "{\"u\":{\"id\":null}}\n",
+        ),
+        (
+            "--json-field u.id",
+            "",
+            "{\"u\":{\"id\":1}}\n",
+            "{\"u\":{\"id\":\"\"}}\n",
+        ),
+        (
+            "--json-field u.id",
+            "",
+            "{\"u\":{\"id\":1}}\n",
+            "{\"u\":null,\"id\":2}\n",
+        ),
+        ("--json-field a,b", "", "{\"a\":1,\"b\":2}\n", "{\"a\":3}\n"),
+    ] {
+        sandbox.write(
+            "rows",
+            [header, keyless, keyed, keyless, keyed, keyless].concat(),
+        );
+        let line = format!("line {}", 1 + header.lines().count());
+        sandbox.fails(
+            &format!("{DEDUPE} rows {flags}"),
+            &["\"rows\"", &line, "--missing"],
+        );
+        let run = |command: &str, action| {
+            sandbox.ok(&format!("{command} rows {flags} --missing {action}"))
+        };
+        assert_eq!(run(DEDUPE, "drop"), [header, keyed].concat());
+        assert_eq!(
+            run(DEDUPE, "pass"),
+            [header, keyless, keyed, keyless, keyless].concat()
+        );
+        let all_keyless = [header, &keyless.repeat(3)].concat();
+        assert_eq!(run("everbloom dedupe s", "pass"), all_keyless);
+        assert_eq!(run("everbloom check s -v", "pass"), all_keyless);
+        assert_eq!(run("everbloom check s -vc", "pass"), "3\n");
+        assert_eq!(
+            run("everbloom check s", "pass"),
+            [header, keyed, keyed].concat()
+        );
+        assert_eq!(run("! everbloom check s -vc", "drop"), "0\n");
+        run("everbloom add s", "pass");
+        assert_eq!(sandbox.info("s")["keys"], 1);
+    }
+}
+
+#[test]
+fn dropping_every_record_is_worth_a_warning() {
+    let script =
+        format!(r#"echo '{{"id":1}}' >in; {DEDUPE} in --json-field ID --missing drop 2>&1"#);
+    assert!(
+        Sandbox::new()
+            .ok(&script)
+            .starts_with("warning: no record has a key")
+    );
+}
+
+#[test]
+fn options_that_contradict_each_other_are_refused() {
+    let sandbox = Sandbox::new();
+    for flags in [
+        "--column a -f1",
+        "--column a --json-field a",
+        "--json-field a --header",
+        "--json-field a -d,",
+        "-f1 --quotes --no-quotes",
+        "-d,",
+        "--no-quotes",
+        "--column a,,b",
+        "--column a,a",
+        "--column a -d '\"'",
+    ] {
+        sandbox.fails(&format!("{DEDUPE} {flags}"), &["error"]);
+        assert!(!sandbox.path("s").exists(), "{flags}");
+    }
 }

@@ -3,12 +3,16 @@
 mod add;
 mod build;
 mod check;
+mod compressed;
 mod create;
+mod csv;
 mod dedupe;
 #[cfg(target_os = "linux")]
 mod faults;
 mod info;
 mod input;
+mod json_lines;
+mod key_options;
 mod manual;
 mod output;
 mod output_file;

@@ -23,9 +23,12 @@ fn matches_a_real_store() {
     let sandbox = Sandbox::with_store(3500);
     let plan = &plans(&sandbox, "--error-rate 1e-9 --capacity 1000 --keys 3500")[0];
     let info = sandbox.info("s");
-    for field in ["keys", "bytes", "compound_error_rate", "sub_filters"] {
+    for field in ["keys", "compound_error_rate", "sub_filters"] {
         assert_eq!(plan[field], info[field], "{field}");
     }
+    // A plan knows nothing of the key options, which the manifest keeps after a tag and a length.
+    let note = 8 + info["key_options"].as_str().unwrap().len() as u64;
+    assert_eq!(info["bytes"], plan["bytes"].as_u64().unwrap() + note);
 }
 
 #[test]

@@ -12,6 +12,7 @@ mod progress;
 mod signals;
 mod syncing;
 mod text;
+mod warning;
 
 use std::process::ExitCode;
 

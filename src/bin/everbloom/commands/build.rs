@@ -54,7 +54,7 @@ impl Build {
         if let Some(bookmark) = self.bookmark.bytes() {
             builder.set_bookmark(bookmark)?;
         }
-        let mut input = sources.read()?;
+        let mut input = sources.for_builder(&mut builder)?.read()?;
         while let Some(batch) = input.next(&Round::PROMPT)? {
             builder.add_batch(batch)?;
         }

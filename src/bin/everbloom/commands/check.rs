@@ -1,6 +1,7 @@
 //! `everbloom check`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
@@ -8,12 +9,16 @@ use everbloom::{Error, ErrorKind, Keys, Reader};
 
 use crate::input::{self, Batch, Echo, Round};
 use crate::progress::Summary;
-use crate::{output, text};
+use crate::{output, text, warning};
+
+/// How long STORE may fail to open before that is worth a warning.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 /// Print the lines that are probably in a store
 ///
 /// Exits with 0 if a line was selected, 1 if none was, and 2 on an error, as grep does. It works
-/// beside a writer, and moves on to the new store when STORE is replaced.
+/// beside a writer, and when STORE is replaced it moves on as soon as the new store opens. A record
+/// that passes without a key counts as absent.
 #[derive(Args)]
 #[command(after_help = "Example:\n  everbloom check seen.bloom today.log --count")]
 pub struct Check {
@@ -42,17 +47,24 @@ impl Check {
             false => Echo::Lines,
         };
         let sources = self.input.find(echo)?;
-        let mut reader = Reader::open(&self.store)?;
+        let mut store = Follower::open(&self.store)?;
         let mut output = output::Lines::new()?;
-        let mut input = sources.for_reader(&reader.stats()?).read()?;
+        let mut input = sources.for_lookups(&store.reader)?.read()?;
         let mut selected = 0;
         while let Some(batch) = input.next(&Round::PROMPT)? {
-            let lines = batch.select(&self.look_up(&mut reader, batch)?, !self.invert_match);
+            let answers = store.look_up(batch)?;
+            let lines = match self.invert_match {
+                true => batch.select(&answers, false),
+                false => batch.select(&answers, true).only_keyed(),
+            };
             selected += lines.records() as u64;
             if self.quiet && selected > 0 {
                 return Ok(true);
             }
             if echo == Echo::Lines {
+                if let Some(header) = batch.header() {
+                    output.write_header(header)?;
+                }
                 output.write(&lines)?;
             }
         }
@@ -74,22 +86,62 @@ impl Check {
         }
         Ok(selected > 0)
     }
+}
 
-    /// Asks the store that the path names now.
-    fn look_up(&self, reader: &mut Reader, batch: &Batch) -> Result<Vec<bool>> {
+/// Reads the newest store at a path that could be opened.
+struct Follower<'a> {
+    path: &'a Path,
+    reader: Reader,
+    /// Since when the path has named something that does not open.
+    stale_since: Option<Instant>,
+    has_warned: bool,
+}
+
+impl<'a> Follower<'a> {
+    fn open(path: &'a Path) -> Result<Self> {
+        Ok(Self {
+            path,
+            reader: Reader::open(path)?,
+            stale_since: None,
+            has_warned: false,
+        })
+    }
+
+    fn look_up(&mut self, batch: &Batch) -> Result<Vec<bool>> {
+        self.move_on();
         let mut answers = vec![true; batch.len()];
         loop {
-            if !reader.is_replaced()? {
-                match reader
-                    .contains_batch(batch, &mut answers)
-                    .map_err(Error::from)
-                {
-                    Ok(()) => return Ok(answers),
-                    Err(error) if error.kind() == ErrorKind::Replaced => {}
-                    Err(error) => return Err(error.into()),
+            match self
+                .reader
+                .contains_batch(batch, &mut answers)
+                .map_err(Error::from)
+            {
+                Ok(()) => return Ok(answers),
+                // The old store cannot answer any more, so the new one has to.
+                Err(error) if error.kind() == ErrorKind::Replaced => *self = Self::open(self.path)?,
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+
+    /// Changes to a new store if there is one. `rsync` replaces a store file by file, and halfway
+    /// through it looks damaged, while the old one's maps still give sound answers.
+    fn move_on(&mut self) {
+        if let Ok(false) = self.reader.is_replaced() {
+            self.stale_since = None;
+            return;
+        }
+        match Self::open(self.path) {
+            Ok(new) => *self = new,
+            Err(error) => {
+                let since = self.stale_since.get_or_insert_with(Instant::now);
+                if since.elapsed() >= PATIENCE && !self.has_warned {
+                    self.has_warned = true;
+                    warning::print(&format!(
+                        "still answering from the old store, since the new one does not open: {error}"
+                    ));
                 }
             }
-            *reader = Reader::open(&self.store)?;
         }
     }
 }

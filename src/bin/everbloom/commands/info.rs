@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::room_in_tail;
 use crate::text::{self, BOLD};
-use crate::{json, output};
+use crate::{input, json, output};
 
 /// Show a store's size, error rates and chain of sub-filters
 ///
@@ -45,6 +45,7 @@ fn as_json(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
         // Many parsers would round a 64-bit number.
         "seed": stats.parameters.seed.to_string(),
         "closed": stats.closed,
+        "key_options": stats.key_options,
         "bookmark": str::from_utf8(bookmark).ok(),
         "bookmark_hex": hex,
         "kernel": kernel,
@@ -64,6 +65,10 @@ fn as_text(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
         ("repairs", repairs(stats)),
         ("next growth", Some(next_growth(stats))),
         ("parameters", Some(parameters(stats))),
+        (
+            "key options",
+            stats.key_options.as_deref().map(input::printable),
+        ),
         ("bookmark", (!bookmark.is_empty()).then(|| quoted(bookmark))),
         ("state", Some(state.to_owned())),
         ("id", Some(stats.id.to_string())),

@@ -1,11 +1,11 @@
-//! Lines as ranges of one buffer.
+//! Records as ranges of one buffer.
 
 use std::iter;
 use std::ops::Range;
 
 use everbloom::{Keys, Prehashed};
 
-/// Where a line and its key are. A buffer holds a few lines of 16 MiB at most, so 32 bits do.
+/// Where a record and its key are. A buffer holds a few records of 16 MiB at most, so 32 bits do.
 #[derive(Clone, Copy)]
 pub(super) struct Line {
     start: u32,
@@ -25,11 +25,11 @@ impl Line {
         }
     }
 
-    fn shifted(self, by: u32) -> Self {
+    fn shifted(self, by: u32, key_by: u32) -> Self {
         Self {
             start: self.start + by,
-            key_start: self.key_start + by,
-            key_end: self.key_end + by,
+            key_start: self.key_start + key_by,
+            key_end: self.key_end + key_by,
             end: self.end + by,
         }
     }
@@ -47,24 +47,79 @@ pub(super) enum Delivery {
     End(Option<u128>),
 }
 
-/// Whole lines of the input, in order.
+/// What a parser has found in a batch's buffer.
+#[derive(Default)]
+pub(super) struct Records {
+    /// The records that have a key.
+    pub lines: Vec<Line>,
+    /// The bytes of all keys, or nothing if the keys are in the buffer itself, as plain lines' are.
+    pub keys: Vec<u8>,
+    /// The records without a key that are printed all the same.
+    pub keyless: Vec<Range<u32>>,
+    /// How many records without a key were left out.
+    pub dropped: usize,
+    pub header: Option<Vec<u8>>,
+}
+
+impl Records {
+    pub fn count(&self) -> usize {
+        self.lines.len() + self.keyless.len() + self.dropped
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.count() == 0 && self.header.is_none()
+    }
+
+    fn clear(&mut self) {
+        self.lines.clear();
+        self.keys.clear();
+        self.keyless.clear();
+        self.dropped = 0;
+        self.header = None;
+    }
+
+    /// Adds the records of a buffer that has been copied to `offset` in this one's.
+    fn append(&mut self, other: &Self, offset: u32) {
+        let key_offset = match other.keys.is_empty() {
+            true => offset,
+            false => self.keys.len() as u32,
+        };
+        let lines = other
+            .lines
+            .iter()
+            .map(|line| line.shifted(offset, key_offset));
+        self.lines.extend(lines);
+        self.keys.extend_from_slice(&other.keys);
+        let shift = |record: &Range<u32>| record.start + offset..record.end + offset;
+        self.keyless.extend(other.keyless.iter().map(shift));
+        self.dropped += other.dropped;
+        self.header = self.header.take().or_else(|| other.header.clone());
+    }
+
+    #[inline]
+    fn key_bytes<'a>(&'a self, buffer: &'a [u8]) -> &'a [u8] {
+        if self.keys.is_empty() {
+            buffer
+        } else {
+            &self.keys
+        }
+    }
+}
+
+/// Whole records of the input, in order. As [`Keys`] it covers only those that have a key.
 #[derive(Default)]
 pub struct Batch {
     /// It keeps its length when reused, so that reading into it needs no zeroing.
     pub(super) buffer: Vec<u8>,
-    pub(super) lines: Vec<Line>,
-    /// The records without a key that are printed all the same.
-    pub(super) keyless: Vec<Range<u32>>,
-    pub(super) header: Option<Vec<u8>>,
-    /// One for each line, or none.
+    pub(super) records: Records,
+    /// One for each key, or none.
     hashes: Vec<Prehashed>,
 }
 
 impl Batch {
     /// The header record with its line end. Only the first batch of a run has it.
-    #[allow(dead_code)]
     pub fn header(&self) -> Option<&[u8]> {
-        self.header.as_deref()
+        self.records.header.as_deref()
     }
 
     /// The records whose answer is `wanted`, and those that pass without a key.
@@ -79,26 +134,25 @@ impl Batch {
         Selection {
             batch: self,
             indexes,
-            keyless: &self.keyless,
+            keyless: &self.records.keyless,
         }
     }
 
     pub(super) fn hash(&mut self, seed: u64) {
-        let keys = self.lines.iter().map(|line| line.key(&self.buffer));
+        let bytes = self.records.key_bytes(&self.buffer);
+        let keys = self.records.lines.iter().map(|line| line.key(bytes));
         self.hashes
             .extend(keys.map(|key| Prehashed::new(key, seed)));
     }
 
     pub(super) fn byte_count(&self) -> usize {
-        let keyed = self.lines.last().map(|line| line.end);
-        let keyless = self.keyless.last().map(|record| record.end);
+        let keyed = self.records.lines.last().map(|line| line.end);
+        let keyless = self.records.keyless.last().map(|record| record.end);
         keyed.max(keyless).unwrap_or(0) as usize
     }
 
     pub(super) fn clear(&mut self) {
-        self.lines.clear();
-        self.keyless.clear();
-        self.header = None;
+        self.records.clear();
         self.hashes.clear();
     }
 
@@ -114,11 +168,7 @@ impl Batch {
         let offset = self.byte_count();
         let bytes = &other.buffer[..other.byte_count()];
         self.space(offset, bytes.len()).copy_from_slice(bytes);
-        let lines = other.lines.iter().map(|line| line.shifted(offset as u32));
-        self.lines.extend(lines);
-        let shift = |record: &Range<u32>| record.start + offset as u32..record.end + offset as u32;
-        self.keyless.extend(other.keyless.iter().map(shift));
-        self.header = self.header.take().or_else(|| other.header.clone());
+        self.records.append(&other.records, offset as u32);
         self.hashes.extend_from_slice(&other.hashes);
     }
 }
@@ -134,6 +184,14 @@ impl Selection<'_> {
     /// How many records [`runs`](Self::runs) gives, with or without a key.
     pub fn records(&self) -> usize {
         self.indexes.len() + self.keyless.len()
+    }
+
+    /// Leaves out the records that have no key.
+    pub fn only_keyed(self) -> Self {
+        Self {
+            keyless: &[],
+            ..self
+        }
     }
 
     /// Keeps everything before the keyed record number `count`, and returns the rest.
@@ -169,19 +227,19 @@ impl Selection<'_> {
     }
 
     fn span(&self, index: u32) -> Range<u32> {
-        let line = &self.batch.lines[index as usize];
+        let line = &self.batch.records.lines[index as usize];
         line.start..line.end
     }
 }
 
 impl Keys for Batch {
     fn len(&self) -> usize {
-        self.lines.len()
+        self.records.lines.len()
     }
 
     #[inline]
     fn key(&self, index: usize) -> &[u8] {
-        self.lines[index].key(&self.buffer)
+        self.records.lines[index].key(self.records.key_bytes(&self.buffer))
     }
 
     #[inline]

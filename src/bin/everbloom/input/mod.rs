@@ -5,11 +5,16 @@
 
 mod batch;
 mod digest;
+mod formats;
+mod key;
+mod note;
+mod options;
 mod source;
 mod split;
+mod unpack;
 
-use std::io::{self, IsTerminal};
-use std::num::NonZeroUsize;
+use std::fs::File;
+use std::io::{self, IsTerminal, Read};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{mem, thread};
@@ -17,16 +22,21 @@ use std::{mem, thread};
 use anyhow::{Context, Result};
 use clap::Args;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
-use everbloom::{Keys, Stats, Writer};
+use everbloom::{Builder, Keys, Reader, Stats, Writer};
 
 use batch::Delivery;
 pub use batch::{Batch, Selection};
 use digest::Digest;
+use formats::{JsonLines, Plain, Table};
+use key::{KeyMaker, Missing};
+pub use note::printable;
+use options::{KeyOptions, Parts};
+pub use source::Echo;
 use source::Source;
-use split::{Format, Splitter};
+use split::{Parser, Splitter};
 
 use crate::progress::{Progress, Unit};
-use crate::signals;
+use crate::{signals, warning};
 
 /// How many reads the thread may be ahead by.
 const READ_AHEAD: usize = 3;
@@ -34,42 +44,31 @@ const READ_AHEAD: usize = 3;
 /// Where the keys come from.
 #[derive(Args)]
 pub struct Arguments {
-    /// Files with a key on each line; .gz and .zst are unpacked; none or `-` is standard input
+    /// Files to read, which may be gzip, zstd, xz or bzip2; none or `-` is standard input
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
 
-    /// Take the key from this column, counting from 1
-    #[arg(short, long, value_name = "N", help_heading = "Input")]
-    field: Option<NonZeroUsize>,
+    #[command(flatten)]
+    options: KeyOptions,
 
-    /// The byte between columns [default: tab]
-    #[arg(short, long, value_name = "CHAR", help_heading = "Input")]
-    #[arg(requires = "field", value_parser = delimiter)]
-    delimiter: Option<u8>,
+    /// What to do with a record whose key is empty, null or missing
+    #[arg(
+        long,
+        value_name = "ACTION",
+        default_value = "stop",
+        help_heading = "Input"
+    )]
+    missing: Missing,
 
-    /// Split on NUL instead of newline, and take every other byte as it is
+    /// Split on NUL instead of newline, and give CR and byte order marks no meaning
     #[arg(short, long, help_heading = "Input")]
     zero_terminated: bool,
-}
-
-fn delimiter(text: &str) -> Result<u8, &'static str> {
-    match text.as_bytes() {
-        br"\t" => Ok(b'\t'),
-        &[byte] => Ok(byte),
-        _ => Err(r"expected one ASCII character, or \t"),
-    }
-}
-
-/// Whether the caller prints lines of the input as it goes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Echo {
-    Lines,
-    Nothing,
 }
 
 impl Arguments {
     /// Finds every file, so that a mistyped name stops the run before it changes anything.
     pub fn find(&self, echo: Echo) -> Result<Sources> {
+        self.options.validate()?;
         let standard_input = [PathBuf::from("-")];
         let paths = match &self.files[..] {
             [] => &standard_input,
@@ -78,12 +77,13 @@ impl Arguments {
         let sources = paths.iter().map(|path| Source::find(path, echo));
         Ok(Sources {
             sources: sources.collect::<Result<_>>()?,
-            format: Format {
-                terminator: if self.zero_terminated { 0 } else { b'\n' },
-                field: self.field,
-                delimiter: self.delimiter.unwrap_or(b'\t'),
-                seed: None,
+            keys: KeyMaker {
+                options: self.options.clone(),
+                missing: self.missing,
             },
+            terminator: if self.zero_terminated { 0 } else { b'\n' },
+            refuses_quoted_keys: false,
+            seed: None,
             echo,
             wants_digest: false,
         })
@@ -93,30 +93,57 @@ impl Arguments {
 /// Input that was found but not yet touched.
 pub struct Sources {
     sources: Vec<Source>,
-    format: Format,
+    keys: KeyMaker,
+    terminator: u8,
+    refuses_quoted_keys: bool,
+    seed: Option<u64>,
     echo: Echo,
     wants_digest: bool,
 }
 
 impl Sources {
     /// Whether all input is in regular files, as a redirected standard input may be.
-    #[allow(dead_code)]
     pub fn are_regular_files(&self) -> bool {
         self.sources.iter().all(|source| source.length().is_some())
     }
 
-    /// Applies the key options that the store has noted, or notes those of this run.
+    /// Like [`for_reader`](Self::for_reader), and has a new store note this run's key options.
     pub fn for_writer(self, writer: &Writer) -> Result<Self> {
-        Ok(self.for_reader(&writer.stats()?))
+        let stats = writer.stats()?;
+        let sources = self.for_reader(&stats);
+        if note::is_due(&sources.keys.options, &stats) {
+            writer.set_key_options(&sources.keys.options.to_string())?;
+        }
+        Ok(sources)
     }
 
-    /// Applies the key options that the store has noted, for a run that does not change it.
-    pub fn for_reader(self, stats: &Stats) -> Self {
+    /// Applies the key options that the store has noted, and warns if this run's are unlike them.
+    pub fn for_reader(mut self, stats: &Stats) -> Self {
+        self.refuses_quoted_keys = note::settle_quotes(&mut self.keys.options, stats);
+        if let Some(message) = note::warning(&self.keys.options, stats) {
+            warning::print(&message);
+        }
         self.hashed_with(stats.parameters.seed)
     }
 
+    /// Applies the store's key options without a warning. It is usual to look up keys that come in
+    /// another form than those that filled the store.
+    pub fn for_lookups(mut self, reader: &Reader) -> Result<Self> {
+        // Statistics take time in step with the store's size, so they are fetched only if needed.
+        if self.keys.options.is_table() {
+            self.refuses_quoted_keys =
+                note::settle_quotes(&mut self.keys.options, &reader.stats()?);
+        }
+        Ok(self.hashed_with(reader.seed()))
+    }
+
+    /// Has the store that is being built note this run's key options.
+    pub fn for_builder(self, builder: &mut Builder) -> Result<Self> {
+        builder.set_key_options(&self.keys.options.to_string())?;
+        Ok(self)
+    }
+
     /// Has [`Input::finish`] give a digest of the input.
-    #[allow(dead_code)]
     pub fn with_digest(mut self) -> Self {
         self.wants_digest = true;
         self
@@ -124,7 +151,7 @@ impl Sources {
 
     /// Has the reading thread hash the keys too, for a store with this seed.
     pub fn hashed_with(mut self, seed: u64) -> Self {
-        self.format.seed = Some(seed);
+        self.seed = Some(seed);
         self
     }
 
@@ -143,26 +170,31 @@ impl Sources {
         let (used, spares) = unbounded();
         // Never joined, because it may be blocked in a read for ever.
         let reading = thread::Builder::new().spawn(move || {
-            let Format {
-                terminator,
-                field,
-                delimiter,
-                ..
-            } = self.format;
-            let options = format!("{terminator} {field:?} {delimiter}");
-            let mut digest = self.wants_digest.then(|| Digest::new(&options));
-            let splitter = Splitter::new(self.format, &filled, &spares);
-            let outcome = self.sources.iter().try_for_each(|source| {
-                let text = source.open(&meter, self.format.is_text());
-                text.map_err(Into::into)
-                    .and_then(|text| match &mut digest {
-                        Some(digest) => splitter.split(digest.of_file(text)),
-                        None => splitter.split(text),
-                    })
-                    .with_context(|| format!("cannot read {source}"))
-            });
+            let splitter = Splitter {
+                terminator: self.terminator,
+                seed: self.seed,
+                filled,
+                spares,
+            };
+            let keys = self.keys.clone();
+            let outcome = match self.keys.options.parts() {
+                Parts::JsonFields(paths) => {
+                    self.split_all(&splitter, meter, JsonLines::new(keys, paths.to_vec()))
+                }
+                _ if keys.options.is_table() => {
+                    let table = Table::new(keys, self.terminator, self.refuses_quoted_keys);
+                    self.split_all(&splitter, meter, table)
+                }
+                _ => self.split_all(
+                    &splitter,
+                    meter,
+                    Plain {
+                        trim: keys.options.trim,
+                    },
+                ),
+            };
             // Nobody is listening if the run has failed meanwhile.
-            let _ = filled.send(outcome.map(|()| Delivery::End(digest.map(Digest::finish))));
+            let _ = splitter.filled.send(outcome.map(Delivery::End));
         });
         reading.context("cannot start a thread to read the input")?;
         Ok(Input {
@@ -171,8 +203,31 @@ impl Sources {
             current: Batch::default(),
             ending: None,
             totals: Totals::default(),
+            dropped: 0,
             progress,
         })
+    }
+
+    /// The reading thread's work. Gives the digest, if one is wanted.
+    fn split_all<R: Read + 'static>(
+        &self,
+        splitter: &Splitter,
+        meter: impl Fn(File) -> R,
+        mut parser: impl Parser,
+    ) -> Result<Option<u128>> {
+        let KeyMaker { options, missing } = &self.keys;
+        let settings = format!("{options} {missing:?} {}", self.terminator);
+        let mut digest = self.wants_digest.then(|| Digest::new(&settings));
+        for source in &self.sources {
+            source
+                .open(&meter, self.terminator, options.delimiter())
+                .and_then(|text| match &mut digest {
+                    Some(digest) => splitter.split(Box::new(digest.of_file(text)), &mut parser),
+                    None => splitter.split(text, &mut parser),
+                })
+                .with_context(|| format!("cannot read {source}"))?;
+        }
+        Ok(digest.map(Digest::finish))
     }
 }
 
@@ -210,6 +265,8 @@ pub struct Input {
     /// The end or an error, met while there were still lines before it to hand over.
     ending: Option<Result<Delivery>>,
     totals: Totals,
+    /// How many of the records were left out for want of a key.
+    dropped: u64,
     progress: Progress,
 }
 
@@ -222,6 +279,11 @@ impl Input {
             Delivery::Batch(batch) => batch,
             Delivery::End(digest) => {
                 self.totals.digest = digest;
+                if self.dropped > 0 && self.dropped == self.totals.records {
+                    warning::print(
+                        "no record has a key, so all were dropped; check the key options",
+                    );
+                }
                 return Ok(None);
             }
         };
@@ -243,7 +305,8 @@ impl Input {
                 }
             }
         }
-        self.totals.records += (self.current.len() + self.current.keyless.len()) as u64;
+        self.totals.records += self.current.records.count() as u64;
+        self.dropped += self.current.records.dropped as u64;
         self.progress.reveal_when_due();
         Ok(Some(&self.current))
     }

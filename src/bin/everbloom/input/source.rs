@@ -10,10 +10,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use encoding_rs::{Encoding, UTF_8};
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::read::MultiGzDecoder;
 
-use super::Echo;
 use super::split::READ_BYTES;
+use super::unpack::Sniffer;
+
+/// Whether the caller prints records of the input as it goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Echo {
+    Lines,
+    Nothing,
+}
 
 /// A file, or standard input.
 pub struct Source {
@@ -60,21 +66,22 @@ impl Source {
     pub fn open<R: Read + 'static>(
         &self,
         meter: impl Fn(File) -> R,
-        is_text: bool,
-    ) -> io::Result<Box<dyn Read>> {
+        terminator: u8,
+        delimiter: u8,
+    ) -> Result<Box<dyn Read>> {
         let file = meter(match &self.path {
             Some(path) => File::open(path)?,
             None => duplicate(io::stdin())?,
         });
-        let contents: Box<dyn Read> = match self.path.as_deref().and_then(Path::extension) {
-            Some(kind) if kind.eq_ignore_ascii_case("gz") => Box::new(MultiGzDecoder::new(file)),
-            Some(kind) if kind.eq_ignore_ascii_case("zst") => Box::new(zstd::Decoder::new(file)?),
-            _ => Box::new(file),
+        let sniffer = Sniffer {
+            terminator,
+            delimiter,
+            is_live: self.length.is_none(),
         };
-        if is_text {
-            decode(contents)
-        } else {
-            Ok(contents)
+        let contents = sniffer.unpack(Box::new(file), self.path.as_deref())?;
+        match terminator {
+            b'\n' => Ok(decode(contents)?),
+            _ => Ok(contents),
         }
     }
 }

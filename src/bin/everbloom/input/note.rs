@@ -1,0 +1,89 @@
+//! The key options that a store has noted, and what they mean for a run.
+//!
+//! A note is the options as they would be typed in a shell, or `whole lines`.
+
+use std::mem::discriminant;
+
+use clap::{Args, Command, FromArgMatches};
+use everbloom::Stats;
+
+use super::options::{KeyOptions, Parts, WHOLE_LINES};
+
+/// `None` for a note that a later release or another program wrote.
+fn parse(note: &str) -> Option<KeyOptions> {
+    let words = match note {
+        WHOLE_LINES => Vec::new(),
+        _ => shlex::split(note)?,
+    };
+    let command = KeyOptions::augment_args(Command::new("note").no_binary_name(true));
+    KeyOptions::from_arg_matches(&command.try_get_matches_from(words).ok()?).ok()
+}
+
+/// The note, with anything that a terminal would obey escaped.
+pub fn printable(note: &str) -> String {
+    let escape = |character: char| match character.is_control() {
+        true => character.escape_debug().to_string(),
+        false => character.to_string(),
+    };
+    note.chars().map(escape).collect()
+}
+
+/// Takes over the store's `--quotes` or `--no-quotes`, unless the run has its own. Returns whether
+/// a key in quotes is ambiguous, as it is in a store that release 0.1 may have filled.
+pub fn settle_quotes(options: &mut KeyOptions, store: &Stats) -> bool {
+    if options.given_quotes().is_some() || !options.is_table() {
+        return false;
+    }
+    let Some(note) = &store.key_options else {
+        return store.keys > 0 && !options.has_header();
+    };
+    if let Some(noted) = parse(note)
+        && noted.delimiter() == options.delimiter()
+        && discriminant(&noted.parts()) == discriminant(&options.parts())
+        && let Some(quotes) = noted.given_quotes()
+    {
+        options.set_quotes(quotes);
+    }
+    false
+}
+
+/// Whether a writing run is to note its options. A store without keys takes any, so that a mistyped
+/// first run leaves no trace. One with keys of unknown origin takes only a decision on quotes.
+pub fn is_due(options: &KeyOptions, store: &Stats) -> bool {
+    match &store.key_options {
+        Some(note) => store.keys == 0 && *note != options.to_string(),
+        None => store.keys == 0 || options.given_quotes().is_some(),
+    }
+}
+
+/// A warning, if the run's keys are unlike the store's.
+pub fn warning(options: &KeyOptions, store: &Stats) -> Option<String> {
+    let note = store.key_options.as_deref()?;
+    let given = options.to_string();
+    let was_forgotten = given == WHOLE_LINES;
+    let differs = parse(note).map_or(was_forgotten, |noted| changes_keys(&noted, options));
+    (differs && (store.keys > 0 || was_forgotten)).then(|| {
+        format!(
+            "the store was made with {}, but this run uses {}; if that gives other keys, repeats \
+             will pass for new",
+            printable(note),
+            printable(&given),
+        )
+    })
+}
+
+fn changes_keys(one: &KeyOptions, other: &KeyOptions) -> bool {
+    use Parts::{Columns, Fields, JsonFields, Whole};
+    one.trim != other.trim
+        || match (one.parts(), other.parts()) {
+            (Whole, Whole) => false,
+            (Whole, _) | (_, Whole) => true,
+            (Fields(_), Fields(_)) | (Columns(_), Columns(_)) | (JsonFields(_), JsonFields(_)) => {
+                let quotes_differ = one.honours_quotes() != other.honours_quotes();
+                one.parts() != other.parts()
+                    || quotes_differ && one.delimiter() == other.delimiter()
+            }
+            // The same ids may come as a column on one day and as a JSON field on the next.
+            (one, other) => one.count() != other.count(),
+        }
+}
