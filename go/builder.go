@@ -1,6 +1,6 @@
 package everbloom
 
-// #include <everbloom.h>
+// #include "calls.h"
 import "C"
 
 import (
@@ -50,7 +50,7 @@ func (b *Builder) Add(key []byte) error {
 func (b *Builder) AddString(key string) error {
 	b.turn.Lock()
 	defer b.turn.Unlock()
-	_, err := b.handle.key(builderAdd, key)
+	_, err := b.handle.key(C.BUILDER_ADD, key)
 	return err
 }
 
@@ -58,7 +58,7 @@ func (b *Builder) AddString(key string) error {
 func (b *Builder) AddBatch(keys Keys) error {
 	b.turn.Lock()
 	defer b.turn.Unlock()
-	_, err := b.handle.batch(builderAdd, keys, nil)
+	_, err := b.handle.batch(C.BUILDER_ADD, keys, nil)
 	return err
 }
 

@@ -1,77 +1,21 @@
 package everbloom
 
-// The calls that take keys go through two C functions whose arguments cgo does not have to check or
-// move to the heap.
-
-/*
-#include <everbloom.h>
-
-typedef enum {
-	WRITER_INSERT, WRITER_APPEND, WRITER_CONTAINS, WRITER_PREVIEW,
-	READER_CONTAINS, READER_PREVIEW, BUILDER_ADD,
-} operation;
-
-typedef struct {
-	everbloom_error *failure;
-	size_t value;
-} outcome;
-
-static outcome call_with_key(operation op, uintptr_t address, const char *key, size_t length) {
-	void *handle = (void *)address;
-	everbloom_error *failure = NULL;
-	bool answer = false;
-	switch (op) {
-	case WRITER_INSERT: everbloom_writer_insert(handle, key, length, &answer, &failure); break;
-	case WRITER_APPEND: everbloom_writer_append(handle, key, length, &failure); break;
-	case WRITER_CONTAINS: everbloom_writer_contains(handle, key, length, &answer, &failure); break;
-	case READER_CONTAINS: everbloom_reader_contains(handle, key, length, &answer, &failure); break;
-	case BUILDER_ADD: everbloom_builder_add(handle, key, length, &failure); break;
-	case WRITER_PREVIEW: case READER_PREVIEW: __builtin_trap();
-	}
-	return (outcome){failure, answer};
-}
-
-static outcome call_with_batch(operation op, uintptr_t address, const char *bytes, size_t length,
-		const uint64_t *offsets, size_t count, uint8_t *answers) {
-	outcome result = {NULL, 0};
-#define KEYS (void *)address, bytes, length, offsets, count
-#define RESULT &result.value, &result.failure
-	switch (op) {
-	case WRITER_INSERT: everbloom_writer_insert_packed(KEYS, answers, RESULT); break;
-	case WRITER_APPEND: everbloom_writer_append_packed(KEYS, RESULT); break;
-	case WRITER_CONTAINS: everbloom_writer_contains_packed(KEYS, answers, RESULT); break;
-	case WRITER_PREVIEW: everbloom_writer_preview_packed(KEYS, answers, RESULT); break;
-	case READER_CONTAINS: everbloom_reader_contains_packed(KEYS, answers, RESULT); break;
-	case READER_PREVIEW: everbloom_reader_preview_packed(KEYS, answers, RESULT); break;
-	case BUILDER_ADD: everbloom_builder_add_packed(KEYS, &result.failure); break;
-	}
-	return result;
-}
-*/
+// #include "calls.h"
 import "C"
 
 import "unsafe"
 
+// operation is one of those that calls.h lists.
 type operation uint8
-
-const (
-	writerInsert   operation = C.WRITER_INSERT
-	writerAppend   operation = C.WRITER_APPEND
-	writerContains operation = C.WRITER_CONTAINS
-	writerPreview  operation = C.WRITER_PREVIEW
-	readerContains operation = C.READER_CONTAINS
-	readerPreview  operation = C.READER_PREVIEW
-	builderAdd     operation = C.BUILDER_ADD
-)
 
 // unanswered is the answer that does not mean "absent".
 func (op operation) unanswered() bool {
-	return op == writerContains || op == readerContains
+	return op == C.WRITER_CONTAINS || op == C.READER_CONTAINS
 }
 
 // canWait says whether the call can wait for another, as inserts do while the store grows.
 func (op operation) canWait() bool {
-	return op == writerInsert || op == writerAppend
+	return op == C.WRITER_INSERT || op == C.WRITER_APPEND
 }
 
 // key is use, written out, because a closure and a defer would show beside a lookup.

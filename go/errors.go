@@ -9,53 +9,82 @@ import (
 	"syscall"
 )
 
-// The kinds of failure. Test for them with [errors.Is].
+// The kinds of failure. Test for them with [errors.Is]. ErrNotFound, ErrAlreadyExists,
+// ErrPermissionDenied and ErrClosed also match [fs.ErrNotExist], [fs.ErrExist], [fs.ErrPermission]
+// and [fs.ErrClosed].
 var (
-	// ErrInvalidArgument means a value out of range, a bad offset or too short a slice of answers.
-	ErrInvalidArgument error = status(C.EVERBLOOM_INVALID_ARGUMENT)
-	// ErrNotFound means that there is nothing at the path. It matches [fs.ErrNotExist] too.
-	ErrNotFound error = status(C.EVERBLOOM_NOT_FOUND)
-	// ErrAlreadyExists means that something is already at the path. It matches [fs.ErrExist] too.
-	ErrAlreadyExists error = status(C.EVERBLOOM_ALREADY_EXISTS)
-	// ErrNotAStore means that the path names something other than a store.
-	ErrNotAStore error = status(C.EVERBLOOM_NOT_A_STORE)
-	// ErrDamaged means that the store is damaged. See [Verify] and [Repair].
-	ErrDamaged error = status(C.EVERBLOOM_DAMAGED)
-	// ErrTooNew means that the store needs a later version of the library.
-	ErrTooNew error = status(C.EVERBLOOM_TOO_NEW)
-	// ErrMismatch means that a given parameter contradicts the stored one.
-	ErrMismatch error = status(C.EVERBLOOM_MISMATCH)
-	// ErrLocked means that another writer has the store.
-	ErrLocked error = status(C.EVERBLOOM_LOCKED)
-	// ErrFull means that the store has reached its size cap, or its capacity if it does not grow.
-	// It stays usable.
-	ErrFull error = status(C.EVERBLOOM_FULL)
-	// ErrNoSpace means a full disk, a quota or a file-size limit. Nothing is lost.
-	ErrNoSpace error = status(C.EVERBLOOM_NO_SPACE)
-	// ErrPermissionDenied also covers a read-only file system. It matches [fs.ErrPermission] too.
-	ErrPermissionDenied error = status(C.EVERBLOOM_PERMISSION_DENIED)
-	// ErrIO is any other failure of a system call.
-	ErrIO error = status(C.EVERBLOOM_IO)
-	// ErrReplaced means that the path now names another store. Open it again.
-	ErrReplaced error = status(C.EVERBLOOM_REPLACED)
-	// ErrPoisoned means that an earlier failure disabled the writer. Close it and open it again.
-	ErrPoisoned error = status(C.EVERBLOOM_POISONED)
-	// ErrForked means that the writer was inherited through fork, and works only in the parent.
-	ErrForked error = status(C.EVERBLOOM_FORKED)
-	// ErrNetworkFileSystem means that the store is on NFS, SMB or FUSE, and SingleHost was not set.
-	ErrNetworkFileSystem error = status(C.EVERBLOOM_NETWORK_FILE_SYSTEM)
-	// ErrRateNotAccepted means that a repair would pass the promised error rate, and AcceptRate was
-	// not set.
-	ErrRateNotAccepted error = status(C.EVERBLOOM_RATE_NOT_ACCEPTED)
-	// ErrKeysLost means that a repair was refused, because a missing or stale file held keys.
-	ErrKeysLost error = status(C.EVERBLOOM_KEYS_LOST)
-	// ErrEmptyInput means that a builder was given no keys. See [Builder.AllowEmpty].
-	ErrEmptyInput error = status(C.EVERBLOOM_EMPTY_INPUT)
-	// ErrPanic means that a bug in the library stopped the call, which may have done part of its
-	// work. Close the handle.
-	ErrPanic error = status(C.EVERBLOOM_PANIC)
-	// ErrClosed means that the handle was closed. It matches [fs.ErrClosed] too.
+	// The handle was closed.
 	ErrClosed error = closed
+
+	// Generated: failures of everbloom_status.
+
+	// A bug in the library stopped the call. It may have done part of its work, even in a batch that
+	// reports no keys as applied. Close the handle.
+	ErrPanic error = status(C.EVERBLOOM_PANIC)
+
+	// An argument is missing, malformed or outside its accepted range.
+	ErrInvalidArgument error = status(C.EVERBLOOM_INVALID_ARGUMENT)
+
+	// There is no store at the path.
+	ErrNotFound error = status(C.EVERBLOOM_NOT_FOUND)
+
+	// Something is already where a new store was to go.
+	ErrAlreadyExists error = status(C.EVERBLOOM_ALREADY_EXISTS)
+
+	// The path holds something other than a store.
+	ErrNotAStore error = status(C.EVERBLOOM_NOT_A_STORE)
+
+	// A file of the store is corrupt, missing, stale or from another store. Repair the store, or
+	// restore it from a copy.
+	ErrDamaged error = status(C.EVERBLOOM_DAMAGED)
+
+	// The store needs a later release of everbloom.
+	ErrTooNew error = status(C.EVERBLOOM_TOO_NEW)
+
+	// A given parameter contradicts the stored one.
+	ErrMismatch error = status(C.EVERBLOOM_MISMATCH)
+
+	// The store has another writer.
+	ErrLocked error = status(C.EVERBLOOM_LOCKED)
+
+	// A new key needs growth that the parameters or the size cap forbid. The store stays usable.
+	ErrFull error = status(C.EVERBLOOM_FULL)
+
+	// The disk, a quota or the file-size limit leaves no room. Nothing is lost.
+	ErrNoSpace error = status(C.EVERBLOOM_NO_SPACE)
+
+	// Permissions or a read-only mount forbid the call.
+	ErrPermissionDenied error = status(C.EVERBLOOM_PERMISSION_DENIED)
+
+	// Any other failure of the operating system. The error carries its errno.
+	ErrIO error = status(C.EVERBLOOM_IO)
+
+	// The store's files were replaced or deleted. Open the path again.
+	ErrReplaced error = status(C.EVERBLOOM_REPLACED)
+
+	// An earlier failure, such as that of a flush, disabled this writer. Close it, and open the
+	// store again.
+	ErrPoisoned error = status(C.EVERBLOOM_POISONED)
+
+	// The handle was inherited through a fork, and works only in the parent.
+	ErrForked error = status(C.EVERBLOOM_FORKED)
+
+	// The store is on a file system such as NFS, SMB or FUSE, where other hosts would see neither
+	// the lock nor the maps, and the single-host option was not set.
+	ErrNetworkFileSystem error = status(C.EVERBLOOM_NETWORK_FILE_SYSTEM)
+
+	// A repair would exceed the promised error rate, and its options did not accept that.
+	ErrRateNotAccepted error = status(C.EVERBLOOM_RATE_NOT_ACCEPTED)
+
+	// A repair was refused, because a missing or stale file held keys.
+	ErrKeysLost error = status(C.EVERBLOOM_KEYS_LOST)
+
+	// A builder was given no keys, and was not told to allow an empty store.
+	ErrEmptyInput error = status(C.EVERBLOOM_EMPTY_INPUT)
+
+	// The caller stopped the call, which changed nothing.
+	ErrCancelled error = status(C.EVERBLOOM_CANCELLED)
+	// End of generated code.
 )
 
 // status is a status of the C library, or closed.

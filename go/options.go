@@ -24,23 +24,32 @@ const Forever time.Duration = math.MaxInt64
 // A parameter that is zero takes the stored value, or the default in a new store. One that
 // contradicts the stored value gives [ErrMismatch], except MaxSize, which replaces it.
 type Options struct {
-	// ErrorRate is how often, at most, an absent key may be reported as present: 1e-15 to 0.5. A
-	// new store needs it, as there is no default.
+	// Generated: fields of everbloom_options.
+
+	// How often, at most, an absent key may be reported as present: 1e-15 to 0.5. A new store needs
+	// it, as there is no default.
 	ErrorRate float64
-	// Capacity is how many keys the first sub-filter holds. The default is 1,000,000.
+
+	// How many keys the first sub-filter holds. The default is 1,000,000.
 	Capacity uint64
-	// Growth is each sub-filter's capacity over that of the one before: 1.5 to 16, by default 2.
+
+	// Each sub-filter's capacity over that of the one before: 1.5 to 16. The default is 2.
 	Growth float64
-	// Tightening is each sub-filter's error rate over that of the one before: 0.5 to 0.95, by
-	// default 0.85.
+
+	// Each sub-filter's error rate over that of the one before: 0.5 to 0.95. The default is 0.85.
 	Tightening float64
-	// NoGrowth keeps to one sub-filter, which is smaller and faster. A new key past Capacity then
-	// gives [ErrFull].
+
+	// If true: keep to one sub-filter, which is smaller and faster. A new key past Capacity then
+	// gives [ErrFull]. It does not go with Growth or Tightening.
 	NoGrowth bool
-	// MaxSize is the most bytes that the store may take. The default is [NoMaxSize].
+
+	// The most bytes that the store may take. The default is [NoMaxSize].
 	MaxSize uint64
-	// Seed is the hash seed. The default is random.
+
+	// The hash seed. The default is random.
 	Seed *uint64
+
+	// End of generated code.
 
 	// Wait is how long to wait for another writer to leave, before [ErrLocked]. The call's context
 	// can end the wait sooner.
@@ -52,9 +61,13 @@ type Options struct {
 // ShipOptions says how [Snapshot] or a [Builder] puts its store in place. A nil pointer means the
 // zero value.
 type ShipOptions struct {
-	// Replace atomically swaps out a store that is at the destination. Its readers carry on, and
-	// can ask [Reader.IsReplaced]. Anything but a store is never replaced.
+	// Generated: fields of everbloom_ship_options.
+
+	// If true: atomically swap out a store that is at the destination. Its readers carry on, and can
+	// ask [Reader.IsReplaced]. Anything but a store is never replaced.
 	Replace bool
+
+	// End of generated code.
 
 	Wait       time.Duration // as in [Options], for the destination
 	SingleHost bool          // as in [Options], for the destination
@@ -62,8 +75,15 @@ type ShipOptions struct {
 
 // RepairOptions says how to [Repair] a store. A nil pointer means the zero value.
 type RepairOptions struct {
-	DryRun     bool // report what would be done, and change nothing
-	AcceptRate bool // go ahead even if the error rate will pass the promised one
+	// Generated: fields of everbloom_repair_options.
+
+	// If true: report what would be done, and change nothing.
+	DryRun bool
+
+	// If true: go ahead even if the error rate will exceed the promised one.
+	AcceptRate bool
+
+	// End of generated code.
 
 	Wait       time.Duration // as in [Options]
 	SingleHost bool          // as in [Options]
@@ -84,37 +104,37 @@ func flag(set bool) C.uint32_t {
 }
 
 func (o *Options) toC() *C.everbloom_options {
-	c := &C.everbloom_options{
-		size:        C.sizeof_everbloom_options,
-		single_host: flag(o.SingleHost),
-		no_growth:   flag(o.NoGrowth),
-		error_rate:  C.double(o.ErrorRate),
-		capacity:    C.uint64_t(o.Capacity),
-		growth:      C.double(o.Growth),
-		tightening:  C.double(o.Tightening),
-		max_size:    C.uint64_t(o.MaxSize),
-	}
+	c := &C.everbloom_options{size: C.sizeof_everbloom_options, single_host: flag(o.SingleHost)}
+	// Generated: conversion of everbloom_options.
+	c.error_rate = C.double(o.ErrorRate)
+	c.capacity = C.uint64_t(o.Capacity)
+	c.growth = C.double(o.Growth)
+	c.tightening = C.double(o.Tightening)
+	c.no_growth = flag(o.NoGrowth)
+	c.max_size = C.uint64_t(o.MaxSize)
 	if o.Seed != nil {
-		c.seed, c.given = C.uint64_t(*o.Seed), C.EVERBLOOM_GIVEN_SEED
+		c.seed = C.uint64_t(*o.Seed)
+		c.given |= C.EVERBLOOM_GIVEN_SEED
 	}
+	// End of generated code.
 	return c
 }
 
 func (o *ShipOptions) toC() *C.everbloom_ship_options {
-	return &C.everbloom_ship_options{
-		size:        C.sizeof_everbloom_ship_options,
-		single_host: flag(o.SingleHost),
-		replace:     flag(o.Replace),
-	}
+	c := &C.everbloom_ship_options{size: C.sizeof_everbloom_ship_options, single_host: flag(o.SingleHost)}
+	// Generated: conversion of everbloom_ship_options.
+	c.replace = flag(o.Replace)
+	// End of generated code.
+	return c
 }
 
 func (o *RepairOptions) toC() *C.everbloom_repair_options {
-	return &C.everbloom_repair_options{
-		size:        C.sizeof_everbloom_repair_options,
-		single_host: flag(o.SingleHost),
-		dry_run:     flag(o.DryRun),
-		accept_rate: flag(o.AcceptRate),
-	}
+	c := &C.everbloom_repair_options{size: C.sizeof_everbloom_repair_options, single_host: flag(o.SingleHost)}
+	// Generated: conversion of everbloom_repair_options.
+	c.dry_run = flag(o.DryRun)
+	c.accept_rate = flag(o.AcceptRate)
+	// End of generated code.
+	return c
 }
 
 // whenUnlocked repeats a C call while another writer has its store. The waiting is done here, since

@@ -1,6 +1,6 @@
 package everbloom
 
-// #include <everbloom.h>
+// #include "calls.h"
 import "C"
 
 import "unsafe"
@@ -41,22 +41,22 @@ func (r *Reader) Close() error {
 
 // Contains says whether a key is probably present. If not, it was certainly never added.
 func (r *Reader) Contains(key []byte) (present bool, err error) {
-	return r.handle.key(readerContains, view(key))
+	return r.handle.key(C.READER_CONTAINS, view(key))
 }
 
 // ContainsString is [Reader.Contains] for a string.
 func (r *Reader) ContainsString(key string) (present bool, err error) {
-	return r.handle.key(readerContains, key)
+	return r.handle.key(C.READER_CONTAINS, key)
 }
 
 // ContainsBatch says which keys are probably present.
 func (r *Reader) ContainsBatch(keys Keys, present []bool) (answered int, err error) {
-	return r.handle.ask(readerContains, keys, present)
+	return r.handle.ask(C.READER_CONTAINS, keys, present)
 }
 
 // Preview says which keys are absent and the first of their kind in the batch.
 func (r *Reader) Preview(keys Keys, isNew []bool) (answered int, err error) {
-	return r.handle.ask(readerPreview, keys, isNew)
+	return r.handle.ask(C.READER_PREVIEW, keys, isNew)
 }
 
 // IsReplaced says whether the reader's path now names another store, at the cost of a few system

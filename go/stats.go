@@ -20,20 +20,45 @@ func (id StoreID) String() string {
 type Stats struct {
 	ID StoreID
 
-	// The parameters, as in [Options]. ErrorRate is the promised rate.
-	ErrorRate  float64
-	Capacity   uint64
-	Growth     float64
-	Tightening float64
-	NoGrowth   bool
-	MaxSize    uint64
-	Seed       uint64
+	// Generated: fields of everbloom_stats.
 
-	Closed            bool    // false if a writer has the store, or died with it
-	Keys              uint64  // inserts that said new, and appends; an estimate after a crash
-	Bytes             uint64  // the total length of the files
-	CompoundErrorRate float64 // once the present sub-filters are full, repairs included
-	CurrentErrorRate  float64 // an estimate of the error rate now
+	// The promised error rate.
+	ErrorRate float64
+
+	// The capacity that the store was made with. See [Options] for the parameters.
+	Capacity uint64
+
+	// The growth of capacity from one sub-filter to the next.
+	Growth float64
+
+	// The tightening of the error rate from one sub-filter to the next.
+	Tightening float64
+
+	// The hash seed.
+	Seed uint64
+
+	// The size cap, or [NoMaxSize].
+	MaxSize uint64
+
+	// True if the store keeps to one sub-filter, otherwise false.
+	NoGrowth bool
+
+	// True if the store was closed; false if a writer has it, or died with it.
+	Closed bool
+
+	// How many keys it holds: inserts that said new, and appends. After a crash it is an estimate.
+	Keys uint64
+
+	// The total length of its files.
+	Bytes uint64
+
+	// The error rate once the present sub-filters are full, repairs included.
+	CompoundErrorRate float64
+
+	// An estimate of the error rate now.
+	CurrentErrorRate float64
+
+	// End of generated code.
 
 	SubFilters []SubFilterStats // oldest first
 	Next       *SubFilterStats  // what the next growth adds, or nil if the store cannot grow
@@ -41,13 +66,30 @@ type Stats struct {
 
 // SubFilterStats describes one sub-filter of a store.
 type SubFilterStats struct {
-	Capacity      uint64  // how many keys it holds when full
-	Target        float64 // its error rate when full
-	Keys          uint64  // how many keys it holds now
-	Bits          uint64  // how many bits it has
-	BitsSetPerKey uint64  // how many of them a key sets
-	Bytes         uint64  // the length of its file
-	FilledPages   uint64  // how many of its pages a repair has filled with ones
+	// Generated: fields of everbloom_sub_filter_stats.
+
+	// How many keys it holds when full.
+	Capacity uint64
+
+	// Its error rate when full.
+	Target float64
+
+	// How many keys it holds now.
+	Keys uint64
+
+	// How many bits it has.
+	Bits uint64
+
+	// How many of them a key sets.
+	BitsSetPerKey uint64
+
+	// The length of its file.
+	Bytes uint64
+
+	// How many of its pages a repair has filled with ones.
+	FilledPages uint64
+
+	// End of generated code.
 }
 
 // PlanReport is the result of [Plan].
@@ -73,21 +115,21 @@ func takeStats(result *C.everbloom_stats) Stats {
 	}
 	defer C.everbloom_stats_free(result)
 	c := known(result)
-	stats := Stats{
-		ID:                *(*StoreID)(unsafe.Pointer(&c.id)),
-		ErrorRate:         float64(c.error_rate),
-		Capacity:          uint64(c.capacity),
-		Growth:            float64(c.growth),
-		Tightening:        float64(c.tightening),
-		NoGrowth:          c.no_growth != 0,
-		MaxSize:           uint64(c.max_size),
-		Seed:              uint64(c.seed),
-		Closed:            c.closed != 0,
-		Keys:              uint64(c.keys),
-		Bytes:             uint64(c.bytes),
-		CompoundErrorRate: float64(c.compound_error_rate),
-		CurrentErrorRate:  float64(c.current_error_rate),
-	}
+	stats := Stats{ID: *(*StoreID)(unsafe.Pointer(&c.id))}
+	// Generated: conversion of everbloom_stats.
+	stats.ErrorRate = float64(c.error_rate)
+	stats.Capacity = uint64(c.capacity)
+	stats.Growth = float64(c.growth)
+	stats.Tightening = float64(c.tightening)
+	stats.Seed = uint64(c.seed)
+	stats.MaxSize = uint64(c.max_size)
+	stats.NoGrowth = c.no_growth != 0
+	stats.Closed = c.closed != 0
+	stats.Keys = uint64(c.keys)
+	stats.Bytes = uint64(c.bytes)
+	stats.CompoundErrorRate = float64(c.compound_error_rate)
+	stats.CurrentErrorRate = float64(c.current_error_rate)
+	// End of generated code.
 	for _, subFilter := range unsafe.Slice(c.sub_filters, c.sub_filter_count) {
 		stats.SubFilters = append(stats.SubFilters, subFilterStats(subFilter))
 	}
@@ -98,15 +140,16 @@ func takeStats(result *C.everbloom_stats) Stats {
 	return stats
 }
 
-func subFilterStats(result *C.everbloom_sub_filter_stats) SubFilterStats {
+func subFilterStats(result *C.everbloom_sub_filter_stats) (stats SubFilterStats) {
 	c := known(result)
-	return SubFilterStats{
-		Capacity:      uint64(c.capacity),
-		Target:        float64(c.target),
-		Keys:          uint64(c.keys),
-		Bits:          uint64(c.bits),
-		BitsSetPerKey: uint64(c.bits_set_per_key),
-		Bytes:         uint64(c.bytes),
-		FilledPages:   uint64(c.filled_pages),
-	}
+	// Generated: conversion of everbloom_sub_filter_stats.
+	stats.Capacity = uint64(c.capacity)
+	stats.Target = float64(c.target)
+	stats.Keys = uint64(c.keys)
+	stats.Bits = uint64(c.bits)
+	stats.BitsSetPerKey = uint64(c.bits_set_per_key)
+	stats.Bytes = uint64(c.bytes)
+	stats.FilledPages = uint64(c.filled_pages)
+	// End of generated code.
+	return stats
 }

@@ -1,6 +1,6 @@
 package everbloom
 
-// #include <everbloom.h>
+// #include "calls.h"
 import "C"
 
 import (
@@ -63,17 +63,17 @@ func (w *Writer) Close() error {
 // Insert adds a key unless it is present, and says whether it was new. A false positive makes a new
 // key look old; an old key never looks new. Of racing inserts of one key, at most one says new.
 func (w *Writer) Insert(key []byte) (isNew bool, err error) {
-	return w.handle.key(writerInsert, view(key))
+	return w.handle.key(C.WRITER_INSERT, view(key))
 }
 
 // InsertString is [Writer.Insert] for a string.
 func (w *Writer) InsertString(key string) (isNew bool, err error) {
-	return w.handle.key(writerInsert, key)
+	return w.handle.key(C.WRITER_INSERT, key)
 }
 
 // InsertBatch inserts each key, and says which were new.
 func (w *Writer) InsertBatch(keys Keys, isNew []bool) (applied int, err error) {
-	return w.handle.ask(writerInsert, keys, isNew)
+	return w.handle.ask(C.WRITER_INSERT, keys, isNew)
 }
 
 // Append adds a key without looking for it first. That is faster, but a repeated key uses up
@@ -84,35 +84,35 @@ func (w *Writer) Append(key []byte) error {
 
 // AppendString is [Writer.Append] for a string.
 func (w *Writer) AppendString(key string) error {
-	_, err := w.handle.key(writerAppend, key)
+	_, err := w.handle.key(C.WRITER_APPEND, key)
 	return err
 }
 
 // AppendBatch appends each key.
 func (w *Writer) AppendBatch(keys Keys) (applied int, err error) {
-	return w.handle.batch(writerAppend, keys, nil)
+	return w.handle.batch(C.WRITER_APPEND, keys, nil)
 }
 
 // Contains says whether a key is probably present. If not, it was certainly never added.
 func (w *Writer) Contains(key []byte) (present bool, err error) {
-	return w.handle.key(writerContains, view(key))
+	return w.handle.key(C.WRITER_CONTAINS, view(key))
 }
 
 // ContainsString is [Writer.Contains] for a string.
 func (w *Writer) ContainsString(key string) (present bool, err error) {
-	return w.handle.key(writerContains, key)
+	return w.handle.key(C.WRITER_CONTAINS, key)
 }
 
 // ContainsBatch says which keys are probably present.
 func (w *Writer) ContainsBatch(keys Keys, present []bool) (answered int, err error) {
-	return w.handle.ask(writerContains, keys, present)
+	return w.handle.ask(C.WRITER_CONTAINS, keys, present)
 }
 
 // Preview says which keys are absent and the first of their kind in the batch, and changes nothing.
 // Do the work for those, make it durable, and then insert them: a crash may then repeat work, but
 // never skips it.
 func (w *Writer) Preview(keys Keys, isNew []bool) (answered int, err error) {
-	return w.handle.ask(writerPreview, keys, isNew)
+	return w.handle.ask(C.WRITER_PREVIEW, keys, isNew)
 }
 
 // Sync makes every key that was added before the call survive a power loss.

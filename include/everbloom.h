@@ -78,7 +78,7 @@
  * it does not know, and EVERBLOOM_HAS tells whether its results have a field.
  */
 
-/* Generated from src/ffi and cbindgen.toml: make changes there. */
+/* Generated from src/ffi, src/error_kind.rs and cbindgen.toml by scripts/generate. */
 
 #ifndef EVERBLOOM_H
 #define EVERBLOOM_H
@@ -96,8 +96,8 @@
  * Initialisers that leave every option at its default.
  */
 #define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
-#define EVERBLOOM_SHIP_OPTIONS_INIT {sizeof(everbloom_ship_options), 0, 0, 0}
 #define EVERBLOOM_REPAIR_OPTIONS_INIT {sizeof(everbloom_repair_options), 0, 0, 0, 0}
+#define EVERBLOOM_SHIP_OPTIONS_INIT {sizeof(everbloom_ship_options), 0, 0, 0}
 
 /**
  * Whether the library that made `result`, a pointer to `type`, knows `field`. Only fields marked as
@@ -237,7 +237,8 @@ typedef struct {
    */
   uint64_t max_size;
   /**
-   * The hash seed. The default is random. As 0 is a valid seed, set EVERBLOOM_GIVEN_SEED too.
+   * The hash seed. The default is random.
+   * As 0 is a valid seed, set EVERBLOOM_GIVEN_SEED too.
    */
   uint64_t seed;
   /**
@@ -316,7 +317,7 @@ typedef struct {
    */
   double error_rate;
   /**
-   * The capacity that the store was made with. See everbloom_options for this and the next five.
+   * The capacity that the store was made with. See everbloom_options for the parameters.
    */
   uint64_t capacity;
   /**
@@ -449,7 +450,7 @@ typedef struct {
    */
   uint32_t dry_run;
   /**
-   * Not 0: go ahead even if the error rate will pass the promised one.
+   * Not 0: go ahead even if the error rate will exceed the promised one.
    */
   uint32_t accept_rate;
 } everbloom_repair_options;
@@ -514,37 +515,44 @@ typedef struct {
 } everbloom_ship_options;
 
 /**
+ * A bug in the library stopped the call. It may have done part of its work, even in a batch that
+ * reports no keys as applied. Close the handle.
+ */
+#define EVERBLOOM_PANIC 20
+
+/**
  * Success.
  */
 #define EVERBLOOM_OK 0
 
 /**
- * A NULL pointer, a bad offset, an unknown mode or a value out of range.
+ * An argument is missing, malformed or outside its accepted range.
  */
 #define EVERBLOOM_INVALID_ARGUMENT 1
 
 /**
- * There is nothing at the path.
+ * There is no store at the path.
  */
 #define EVERBLOOM_NOT_FOUND 2
 
 /**
- * Something is already at the path.
+ * Something is already where a new store was to go.
  */
 #define EVERBLOOM_ALREADY_EXISTS 3
 
 /**
- * The path names something other than a store.
+ * The path holds something other than a store.
  */
 #define EVERBLOOM_NOT_A_STORE 4
 
 /**
- * The store is damaged. See everbloom_verify() and everbloom_repair().
+ * A file of the store is corrupt, missing, stale or from another store. Repair the store, or
+ * restore it from a copy.
  */
 #define EVERBLOOM_DAMAGED 5
 
 /**
- * The store needs a later version of the library.
+ * The store needs a later release of everbloom.
  */
 #define EVERBLOOM_TOO_NEW 6
 
@@ -554,70 +562,71 @@ typedef struct {
 #define EVERBLOOM_MISMATCH 7
 
 /**
- * Another writer has the store.
+ * The store has another writer.
  */
 #define EVERBLOOM_LOCKED 8
 
 /**
- * The store has reached its size cap, or its capacity if it does not grow. It stays usable.
+ * A new key needs growth that the parameters or the size cap forbid. The store stays usable.
  */
 #define EVERBLOOM_FULL 9
 
 /**
- * The disk is full, or a quota or file-size limit was reached. Nothing is lost.
+ * The disk, a quota or the file-size limit leaves no room. Nothing is lost.
  */
 #define EVERBLOOM_NO_SPACE 10
 
 /**
- * Permission was denied, or the file system is read-only.
+ * Permissions or a read-only mount forbid the call.
  */
 #define EVERBLOOM_PERMISSION_DENIED 11
 
 /**
- * Any other failure of a system call. See everbloom_error_errno().
+ * Any other failure of the operating system. The error carries its errno.
  */
 #define EVERBLOOM_IO 12
 
 /**
- * The path now names another store. Open it again.
+ * The store's files were replaced or deleted. Open the path again.
  */
 #define EVERBLOOM_REPLACED 13
 
 /**
- * An earlier failure disabled this writer. Close it and open the store again.
+ * An earlier failure, such as that of a flush, disabled this writer. Close it, and open the
+ * store again.
  */
 #define EVERBLOOM_POISONED 14
 
 /**
- * This writer was inherited through fork(), and works only in the parent.
+ * The handle was inherited through a fork, and works only in the parent.
  */
 #define EVERBLOOM_FORKED 15
 
 /**
- * The store is on NFS, SMB or FUSE, and the `single_host` option was not set.
+ * The store is on a file system such as NFS, SMB or FUSE, where other hosts would see neither
+ * the lock nor the maps, and the single-host option was not set.
  */
 #define EVERBLOOM_NETWORK_FILE_SYSTEM 16
 
 /**
- * Repair would raise the error rate past the promised one, and `accept_rate` was not set.
+ * A repair would exceed the promised error rate, and its options did not accept that.
  */
 #define EVERBLOOM_RATE_NOT_ACCEPTED 17
 
 /**
- * Repair refuses, because a missing or stale file held keys.
+ * A repair was refused, because a missing or stale file held keys.
  */
 #define EVERBLOOM_KEYS_LOST 18
 
 /**
- * A builder was given no keys. See everbloom_builder_allow_empty().
+ * A builder was given no keys, and was not told to allow an empty store.
  */
 #define EVERBLOOM_EMPTY_INPUT 19
 
 /**
- * A bug in the library stopped the call. It may have done part of its work, even in a batch that
- * reports no keys as applied. Close the handle.
+ * The caller stopped the call, which changed nothing.
  */
-#define EVERBLOOM_PANIC 20
+#define EVERBLOOM_CANCELLED 21
 
 /**
  * The caller stopped the call, which changed nothing.

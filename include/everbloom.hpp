@@ -77,6 +77,7 @@ inline constexpr std::size_t max_bookmark_bytes = EVERBLOOM_MAX_BOOKMARK_BYTES;
 
 /// See everbloom_options. A parameter that is not set takes the stored value, or the default.
 struct options {
+    // Generated: fields of everbloom_options.
     std::optional<double> error_rate;
     std::optional<std::uint64_t> capacity;
     std::optional<double> growth;
@@ -84,21 +85,26 @@ struct options {
     std::optional<bool> no_growth;
     std::optional<std::uint64_t> max_size;
     std::optional<std::uint64_t> seed;
+    // End of generated code.
     std::chrono::milliseconds wait{0};
     bool single_host = false;
 };
 
 /// See everbloom_ship_options.
 struct ship_options {
+    // Generated: fields of everbloom_ship_options.
     bool replace = false;
+    // End of generated code.
     std::chrono::milliseconds wait{0};
     bool single_host = false;
 };
 
 /// See everbloom_repair_options.
 struct repair_options {
+    // Generated: fields of everbloom_repair_options.
     bool dry_run = false;
     bool accept_rate = false;
+    // End of generated code.
     std::chrono::milliseconds wait{0};
     bool single_host = false;
 };
@@ -121,6 +127,7 @@ using sub_filter_stats = everbloom_sub_filter_stats;
 /// See everbloom_stats.
 struct stats {
     std::array<std::uint8_t, 16> id{};
+    // Generated: fields of everbloom_stats.
     double error_rate = 0;
     std::uint64_t capacity = 0;
     double growth = 0;
@@ -133,6 +140,7 @@ struct stats {
     std::uint64_t bytes = 0;
     double compound_error_rate = 0;
     double current_error_rate = 0;
+    // End of generated code.
     std::vector<sub_filter_stats> sub_filters;
     std::optional<sub_filter_stats> next;
 };
@@ -235,6 +243,7 @@ inline everbloom_options to_c(const options &from) {
             to.given |= bit;
         }
     };
+    // Generated: conversion of everbloom_options.
     give(from.error_rate, to.error_rate, EVERBLOOM_GIVEN_ERROR_RATE);
     give(from.capacity, to.capacity, EVERBLOOM_GIVEN_CAPACITY);
     give(from.growth, to.growth, EVERBLOOM_GIVEN_GROWTH);
@@ -242,19 +251,24 @@ inline everbloom_options to_c(const options &from) {
     give(from.no_growth, to.no_growth, EVERBLOOM_GIVEN_NO_GROWTH);
     give(from.max_size, to.max_size, EVERBLOOM_GIVEN_MAX_SIZE);
     give(from.seed, to.seed, EVERBLOOM_GIVEN_SEED);
+    // End of generated code.
     return to;
 }
 
 inline everbloom_ship_options to_c(const ship_options &from) {
     auto to = with_lock_options<everbloom_ship_options>(from);
+    // Generated: conversion of everbloom_ship_options.
     to.replace = from.replace;
+    // End of generated code.
     return to;
 }
 
 inline everbloom_repair_options to_c(const repair_options &from) {
     auto to = with_lock_options<everbloom_repair_options>(from);
+    // Generated: conversion of everbloom_repair_options.
     to.dry_run = from.dry_run;
     to.accept_rate = from.accept_rate;
+    // End of generated code.
     return to;
 }
 
@@ -274,18 +288,20 @@ inline stats take(everbloom_stats *result) {
     const auto from = known(result);
     stats to;
     std::copy(std::begin(from.id), std::end(from.id), to.id.begin());
+    // Generated: conversion of everbloom_stats.
     to.error_rate = from.error_rate;
     to.capacity = from.capacity;
     to.growth = from.growth;
     to.tightening = from.tightening;
     to.seed = from.seed;
     to.max_size = from.max_size;
-    to.no_growth = from.no_growth != 0;
-    to.closed = from.closed != 0;
+    to.no_growth = from.no_growth;
+    to.closed = from.closed;
     to.keys = from.keys;
     to.bytes = from.bytes;
     to.compound_error_rate = from.compound_error_rate;
     to.current_error_rate = from.current_error_rate;
+    // End of generated code.
     for (std::size_t i = 0; i < from.sub_filter_count; ++i) {
         to.sub_filters.push_back(known(from.sub_filters[i]));
     }

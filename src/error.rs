@@ -4,54 +4,10 @@ use std::fmt::Display;
 use std::io;
 use std::path::Path;
 
+use crate::error_kind::ErrorKind;
+
 /// The result of a call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
-
-/// What went wrong, for programs to act on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ErrorKind {
-    /// An argument is outside its accepted range.
-    InvalidArgument,
-    /// There is no store at the path.
-    NotFound,
-    /// Something is already where a new store was to go.
-    AlreadyExists,
-    /// The path holds something other than a store.
-    NotAStore,
-    /// A file of the store is corrupt, missing, stale or from another store.
-    Damaged,
-    /// The store needs a later release of everbloom.
-    TooNew,
-    /// A given parameter contradicts the stored one.
-    Mismatch,
-    /// The store has another writer.
-    Locked,
-    /// A new key needs growth that the parameters or the size cap forbid.
-    Full,
-    /// The disk, a quota or the file-size limit leaves no room.
-    NoSpace,
-    /// Permissions or a read-only mount forbid the call.
-    PermissionDenied,
-    /// Any other failure of the operating system.
-    Io,
-    /// The path now names another store, and the old one's files are gone. Open it again.
-    Replaced,
-    /// An earlier flush failed, so the writer cannot vouch for the disk. Open the store again.
-    Poisoned,
-    /// The handle was inherited through `fork`, and belongs to the parent.
-    Forked,
-    /// The store is on a file system where other hosts would see neither the lock nor the maps.
-    NetworkFileSystem,
-    /// A repair would pass the promised error rate, and that was not accepted.
-    RateNotAccepted,
-    /// A repair cannot vouch for every key.
-    KeysLost,
-    /// A build was given no keys.
-    EmptyInput,
-    /// A progress callback stopped the call.
-    Cancelled,
-}
 
 /// A failure, with a message that names the file and the cause.
 #[derive(Debug, thiserror::Error)]

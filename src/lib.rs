@@ -27,6 +27,7 @@ compile_error!("everbloom needs 64-bit little-endian Linux or macOS");
 
 mod disk;
 mod error;
+mod error_kind;
 #[cfg(feature = "ffi")]
 mod ffi;
 mod filter;
@@ -36,7 +37,8 @@ mod store;
 
 pub use disk::bookmark::MAX_BOOKMARK_BYTES;
 pub use disk::record::StoreId;
-pub use error::{BatchError, Error, ErrorKind, Result};
+pub use error::{BatchError, Error, Result};
+pub use error_kind::ErrorKind;
 pub use filter::kernel::kernel;
 pub use filter::keys::{Keys, Prehashed};
 pub use filter::schedule::Parameters;

@@ -6,10 +6,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::owned::c_string;
 use super::pointer::Out;
-use super::status::{
-    EVERBLOOM_INVALID_ARGUMENT, EVERBLOOM_OK, EVERBLOOM_PANIC, everbloom_status, status_of,
-};
-use crate::{Error, Result};
+use super::status::{EVERBLOOM_OK, EVERBLOOM_PANIC, everbloom_status};
+use crate::{Error, ErrorKind, Result};
 
 /// The details of one failed call. You own it, and free it with everbloom_error_free(). Threads may
 /// share it.
@@ -42,7 +40,7 @@ pub(super) fn discard<T>(handle: T) {
 
 #[cold]
 fn report_error(out: Out<Box<everbloom_error>>, cause: Error) -> everbloom_status {
-    let status = status_of(cause.kind());
+    let status = cause.kind() as everbloom_status;
     if let Some(out) = out {
         out.write(Box::new(everbloom_error {
             status,
@@ -71,7 +69,9 @@ fn report_panic(out: Out<Box<everbloom_error>>, payload: Box<dyn Any + Send>) ->
 /// The status that the failed call returned, or EVERBLOOM_INVALID_ARGUMENT for NULL.
 #[unsafe(no_mangle)]
 pub extern "C" fn everbloom_error_status(error: Option<&everbloom_error>) -> everbloom_status {
-    error.map_or(EVERBLOOM_INVALID_ARGUMENT, |error| error.status)
+    error.map_or(ErrorKind::InvalidArgument as everbloom_status, |error| {
+        error.status
+    })
 }
 
 /// What happened and to which file, in UTF-8. It lasts as long as `error`, and is "" for NULL.

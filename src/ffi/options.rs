@@ -1,5 +1,6 @@
-//! Option structs. To add a field, put it last, make 0 its default and extend the `_INIT` macro in
-//! `cbindgen.toml`. `IntoBytes` refuses padding, in which an old program would leave garbage.
+//! Option structs. To add a field, put it last, make 0 its default and run `scripts/generate`, which
+//! gives it to C++ and Go. A `u32` is a flag there. `IntoBytes` refuses padding, in which an old
+//! program would leave garbage.
 
 use std::any::type_name;
 use std::time::Duration;
@@ -55,7 +56,8 @@ pub struct everbloom_options {
     pub tightening: f64,
     /// The most bytes that the store may take. The default is EVERBLOOM_NO_MAX_SIZE.
     pub max_size: u64,
-    /// The hash seed. The default is random. As 0 is a valid seed, set EVERBLOOM_GIVEN_SEED too.
+    /// The hash seed. The default is random.
+    /// As 0 is a valid seed, set EVERBLOOM_GIVEN_SEED too.
     pub seed: u64,
     /// EVERBLOOM_GIVEN_ bits, for parameters whose 0 is meant as a value.
     pub given: u64,
@@ -89,7 +91,7 @@ pub struct everbloom_repair_options {
     pub single_host: u32,
     /// Not 0: report what would be done, and change nothing.
     pub dry_run: u32,
-    /// Not 0: go ahead even if the error rate will pass the promised one.
+    /// Not 0: go ahead even if the error rate will exceed the promised one.
     pub accept_rate: u32,
 }
 

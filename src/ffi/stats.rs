@@ -1,5 +1,5 @@
 //! Statistics and plans. To add a field, put it last and leave no padding after it, since
-//! `EVERBLOOM_HAS` goes by the size.
+//! `EVERBLOOM_HAS` goes by the size. Then `scripts/generate` gives it to C++ and Go.
 
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
@@ -42,7 +42,7 @@ pub struct everbloom_stats {
     pub id: [u8; 16],
     /// The promised error rate.
     pub error_rate: f64,
-    /// The capacity that the store was made with. See everbloom_options for this and the next five.
+    /// The capacity that the store was made with. See everbloom_options for the parameters.
     pub capacity: u64,
     /// The growth of capacity from one sub-filter to the next.
     pub growth: f64,

@@ -24,15 +24,6 @@ fn exported_symbols() -> String {
 }
 
 #[test]
-fn the_committed_header_is_the_generated_one() {
-    let generated = concat!(env!("OUT_DIR"), "/everbloom.h");
-    assert!(
-        text("include/everbloom.h") == fs::read_to_string(generated).unwrap(),
-        "the header is out of date; run: cp {generated} include/"
-    );
-}
-
-#[test]
 fn the_library_exports_exactly_the_functions_of_the_header() {
     let header = text("include/everbloom.h");
     let declared: BTreeSet<_> = names(&header)

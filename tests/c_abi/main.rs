@@ -9,6 +9,7 @@ mod toolchain;
 mod blocklist;
 mod dedupe_events;
 mod examples;
+mod generated;
 mod header;
 mod programs;
 mod versions;
