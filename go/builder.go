@@ -79,15 +79,25 @@ func (b *Builder) SetBookmark(bookmark []byte) error {
 
 // Finish makes the store, which appears whole or not at all, and describes it. It closes the builder
 // even if it fails. Progress is in keys.
-func (b *Builder) Finish(progress Progress) (stats Stats, err error) {
+func (b *Builder) Finish(progress Progress) (Stats, error) {
+	return b.FinishContext(context.Background(), progress)
+}
+
+// FinishContext is [Builder.Finish] with a context that can stop it, leaving nothing behind.
+func (b *Builder) FinishContext(ctx context.Context, progress Progress) (stats Stats, err error) {
 	if !b.handle.release() {
 		return stats, ErrClosed
 	}
-	progress.during(func(callback C.everbloom_progress, relay unsafe.Pointer) {
+	if err := ctx.Err(); err != nil {
+		C.everbloom_builder_free(b.c)
+		return stats, err
+	}
+	err = progress.during(ctx, func(callback C.everbloom_progress, relay unsafe.Pointer) error {
 		var c *C.everbloom_stats
 		var failure *C.everbloom_error
 		C.everbloom_builder_finish(b.c, callback, relay, &c, &failure)
-		stats, err = takeStats(c), takeError(failure)
+		stats = takeStats(c)
+		return takeError(failure)
 	})
 	return stats, err
 }

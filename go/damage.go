@@ -33,36 +33,46 @@ type RepairReport struct {
 
 // Verify checks every byte of a store, also beside a live writer. An error means that it could not
 // look; damage is in the result. Progress is in bytes.
-func Verify(path string, progress Progress) (found Verification, err error) {
+func Verify(path string, progress Progress) (Verification, error) {
+	return VerifyContext(context.Background(), path, progress)
+}
+
+// VerifyContext is [Verify] with a context that can stop it.
+func VerifyContext(ctx context.Context, path string, progress Progress) (found Verification, err error) {
+	if err := ctx.Err(); err != nil {
+		return found, err
+	}
 	name, err := cPath(path)
 	if err != nil {
 		return found, err
 	}
-	progress.during(func(callback C.everbloom_progress, relay unsafe.Pointer) {
+	err = progress.during(ctx, func(callback C.everbloom_progress, relay unsafe.Pointer) error {
 		var result *C.everbloom_verification
 		var failure *C.everbloom_error
 		C.everbloom_verify(name, callback, relay, &result, &failure)
-		if err = takeError(failure); err == nil {
+		err := takeError(failure)
+		if err == nil {
 			c := known(result)
 			found = Verification{damageList(c.damage, c.damage_count), uint64(c.bytes)}
 			C.everbloom_verification_free(result)
 		}
+		return err
 	})
 	return found, err
 }
 
 // Repair mends a store without ever losing a key: it fills damaged pages with ones, which raises the
 // error rate, and rebuilds a lost manifest or header. See [ErrRateNotAccepted] and [ErrKeysLost].
-// Progress is in bytes. The context ends only the wait for a writer to leave.
+// Progress is in bytes. The context can stop it, leaving the store as it was.
 func Repair(ctx context.Context, path string, options *RepairOptions, progress Progress) (report RepairReport, err error) {
 	name, err := cPath(path)
 	if err != nil {
 		return report, err
 	}
 	options = orZero(options)
-	progress.during(func(callback C.everbloom_progress, relay unsafe.Pointer) {
+	err = progress.during(ctx, func(callback C.everbloom_progress, relay unsafe.Pointer) error {
 		var result *C.everbloom_repair_report
-		err = whenUnlocked(ctx, options.Wait, func(failure **C.everbloom_error) {
+		err := whenUnlocked(ctx, options.Wait, func(failure **C.everbloom_error) {
 			C.everbloom_repair(name, options.toC(), callback, relay, &result, failure)
 		})
 		if err == nil {
@@ -76,6 +86,7 @@ func Repair(ctx context.Context, path string, options *RepairOptions, progress P
 			}
 			C.everbloom_repair_report_free(result)
 		}
+		return err
 	})
 	return report, err
 }

@@ -21,6 +21,12 @@
 // slice that must have room for them all. It returns how many of its first keys it applied and
 // answered, which is all of them unless there is an error.
 //
+// # Cancelling
+//
+// A context stops [Snapshot], [Repair], [VerifyContext] and [Builder.FinishContext], which then change
+// nothing and leave nothing behind. The error matches the context's, and [ErrCancelled] too if the
+// work had begun. Elsewhere, a context ends only the wait for another writer to leave.
+//
 // # Errors
 //
 // Errors match the Err variables through [errors.Is]. A failure never reads as "absent": a key that

@@ -89,6 +89,13 @@ func TestAPanicInProgressComesOutAfterTheCall(t *testing.T) {
 	must(builder.Finish(func(uint64, uint64) { panic("stop") }))
 }
 
+func damageLastPage(store string) {
+	file := filepath.Join(store, "0000.filter")
+	bytes := must(os.ReadFile(file))
+	bytes[len(bytes)-100] ^= 1
+	check(os.WriteFile(file, bytes, 0o666))
+}
+
 func TestDamageIsFoundAndRepaired(t *testing.T) {
 	path, writer, _ := newStore(t, everbloom.Options{Capacity: 10})
 	must(writer.InsertString("kept"))
@@ -99,10 +106,7 @@ func TestDamageIsFoundAndRepaired(t *testing.T) {
 	equal(t, len(sound.Damage) == 0 && sound.Bytes > 0, true)
 	fails(t, errorOf(everbloom.Verify(freePath(t), nil)), everbloom.ErrNotFound)
 
-	file := filepath.Join(path, "0000.filter")
-	bytes := must(os.ReadFile(file))
-	copy(bytes[len(bytes)-4096:], make([]byte, 4096))
-	check(os.WriteFile(file, bytes, 0o666))
+	damageLastPage(path)
 
 	reader := must(everbloom.OpenReader(path))
 	defer reader.Close()

@@ -376,7 +376,8 @@ typedef struct {
 
 /**
  * Hears how far a long call has come, along with the `context` that you passed beside it. Either
- * may be NULL. It runs on the calling thread, and must return: no longjmp(), no exception.
+ * may be NULL. It runs on the calling thread, and must return: no longjmp(), no exception. To stop
+ * the call, it calls everbloom_cancel() before it returns.
  */
 typedef void (*everbloom_progress)(void *context, uint64_t done, uint64_t total);
 
@@ -622,11 +623,6 @@ typedef struct {
  * A builder was given no keys, and was not told to allow an empty store.
  */
 #define EVERBLOOM_EMPTY_INPUT 19
-
-/**
- * The caller stopped the call, which changed nothing.
- */
-#define EVERBLOOM_CANCELLED 21
 
 /**
  * The caller stopped the call, which changed nothing.
@@ -951,6 +947,14 @@ everbloom_status everbloom_plan(const everbloom_options *options,
  * Frees statistics, and all that they point to.
  */
 void everbloom_stats_free(everbloom_stats *stats);
+
+/**
+ * Call this from a progress callback, to stop the call that it reports on. Once the callback returns,
+ * that call gives EVERBLOOM_CANCELLED, having changed nothing and left nothing behind. Anywhere else,
+ * this gives EVERBLOOM_INVALID_ARGUMENT: to cancel from another thread or a signal handler, set a
+ * flag that the callback reads. Added after 0.1.
+ */
+everbloom_status everbloom_cancel(everbloom_error **error);
 
 /**
  * Checks every byte of the store at `path`, also beside a live writer. EVERBLOOM_OK means that it

@@ -176,8 +176,9 @@ struct repair_report {
     bool exceeds_promised_rate = false;
 };
 
-/// Hears how far a long call has come. If it throws, it is not called again; the call still runs to
-/// its end, and then throws that exception.
+/// Hears how far a long call has come, and may stop it with cancel(). If it throws, it is not
+/// called again; unless it has cancelled, the call still runs to its end, and then throws that
+/// exception.
 using progress = std::function<void(std::uint64_t done, std::uint64_t total)>;
 
 namespace detail {
@@ -701,6 +702,12 @@ inline stats snapshot(const std::filesystem::path &path, const std::filesystem::
     const auto c_ship = detail::to_c(ship);
     return detail::get_with_progress<everbloom_stats>(
         listener, everbloom_snapshot, detail::c_path(path), detail::c_path(destination), &c_ship);
+}
+
+/// Call this from a progress listener, to stop the call that it reports on. That call then throws
+/// EVERBLOOM_CANCELLED, having changed nothing and left nothing behind.
+inline void cancel() {
+    detail::call(everbloom_cancel);
 }
 
 /// The library's version.

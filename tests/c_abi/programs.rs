@@ -21,6 +21,11 @@ fn misuse_gives_a_status_and_never_reads_absent() {
 }
 
 #[test]
+fn a_cancelled_call_leaves_nothing_behind() {
+    passes_under_sanitizers("cancel.c", &[GCC]);
+}
+
+#[test]
 fn the_cpp_header_works_as_cpp17() {
     passes_under_sanitizers("wrapper.cpp", &[CLANGXX]);
 }

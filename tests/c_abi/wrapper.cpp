@@ -230,6 +230,11 @@ void damage() {
 
     options.dry_run = false;
     options.accept_rate = true;
+    const auto cancelling = [](std::uint64_t, std::uint64_t) { everbloom::cancel(); };
+    THROWS(EVERBLOOM_CANCELLED, everbloom::verify("hurt", cancelling));
+    THROWS(EVERBLOOM_CANCELLED, everbloom::repair("hurt", options, cancelling));
+    CHECK(!everbloom::verify("hurt").is_sound());
+
     int calls = 0;
     const auto throwing = [&](std::uint64_t, std::uint64_t) {
         ++calls;
@@ -237,6 +242,18 @@ void damage() {
     };
     THROWS(-7, everbloom::repair("hurt", options, throwing));
     CHECK(calls == 1 && everbloom::verify("hurt").is_sound());
+}
+
+void cancelled_shipping() {
+    const auto cancelling = [](std::uint64_t, std::uint64_t) { everbloom::cancel(); };
+    std::filesystem::create_directory("out");
+    everbloom::builder builder("out/built", strict({}));
+    builder.add("a");
+    THROWS(EVERBLOOM_CANCELLED, builder.finish(cancelling));
+    writer::create("original", strict()).close();
+    THROWS(EVERBLOOM_CANCELLED, everbloom::snapshot("original", "out/copy", {}, cancelling));
+    CHECK(std::filesystem::is_empty("out"));
+    THROWS(EVERBLOOM_INVALID_ARGUMENT, everbloom::cancel());
 }
 
 } // namespace
@@ -249,6 +266,7 @@ int main() try {
     options_and_statistics();
     shipping();
     damage();
+    cancelled_shipping();
     puts("passed");
 } catch (const std::exception &failure) {
     check_at(false, failure.what(), __FILE__, __LINE__);
