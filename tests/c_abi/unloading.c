@@ -1,5 +1,7 @@
-/* Loads the library that its argument names, uses it from a thread, and unloads it before that
- * thread exits. The library is the one with planted bugs; see versions.rs. */
+/* Usage: unloading LIBRARY KEY_LENGTH
+ *
+ * A thread loads the library, adds a key, unloads the library and exits. The library is the one
+ * from versions.rs, in which the key's length chooses what else happens. */
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -13,29 +15,31 @@
     __typeof__(everbloom_##name) *name; /* NOLINT(bugprone-macro-parentheses) */                   \
     CHECK((*(void **)&(name) = dlsym(library, "everbloom_" #name)) != NULL)
 
-static void *use_and_unload(void *path) {
-    static const char key[667];
+static void *use_and_unload(void *context) {
+    static const char key[1000];
+    char **arguments = context;
+    const size_t length = strtoul(arguments[2], NULL, 10);
     const everbloom_options options = strict_options(10);
     everbloom_writer *writer = NULL;
-    void *library = dlopen(path, RTLD_NOW);
+    void *library = dlopen(arguments[1], RTLD_NOW);
     CHECK(library != NULL);
     FIND(writer_open);
     FIND(writer_append);
     FIND(writer_close);
 
     CHECK(writer_open("store", EVERBLOOM_OPEN_OR_CREATE, &options, &writer, NULL) == EVERBLOOM_OK);
-    CHECK(writer_append(writer, key, 667, NULL) == EVERBLOOM_OK);
-    CHECK(writer_append(writer, key, 666, NULL) == EVERBLOOM_PANIC);
+    CHECK(writer_append(writer, key, length, NULL) ==
+          (length == 666 ? EVERBLOOM_PANIC : EVERBLOOM_OK));
     CHECK(writer_close(writer, NULL) == EVERBLOOM_OK);
     CHECK(dlclose(library) == 0);
     return NULL;
 }
 
 int main(int count, char **arguments) {
-    CHECK(count == 2);
+    CHECK(count == 3);
     for (int round = 0; round < 3; round++) {
         pthread_t thread;
-        CHECK(pthread_create(&thread, NULL, use_and_unload, arguments[1]) == 0);
+        CHECK(pthread_create(&thread, NULL, use_and_unload, arguments) == 0);
         CHECK(pthread_join(thread, NULL) == 0);
     }
 

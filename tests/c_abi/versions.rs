@@ -1,8 +1,8 @@
 //! Programs and libraries of different versions work together.
 //!
 //! The later version is made from today's source: each struct that can grow gains a field, and two
-//! bugs are planted, so that real panics can be tested with no hook in the real library. A key of
-//! 667 bytes makes it start a thread, which leaves a destructor of Rust's on the calling thread.
+//! bugs are planted, so that real panics can be tested with no hook in the real library. Keys of
+//! a few other lengths make it use the parts of Rust's standard library that keep state in a thread.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -82,7 +82,12 @@ fn write_later_source(package: &Path) {
         "unsafe fn bytes",
         "// SAFETY",
         "assert!(length != 666, \"a cursed key\");
-         if length == 667 { std::thread::scope(|scope| drop(scope.spawn(|| ()))) }\n",
+         match length {
+             667 => drop(std::thread::current()),
+             668 => std::thread::scope(|scope| drop(scope.spawn(|| ()))),
+             669 => drop(std::collections::HashSet::from([length])),
+             _ => {}
+         }\n",
     );
     patch(
         &ffi("batch.rs"),
@@ -166,7 +171,10 @@ fn check_unloading(shared: &Path, archive: &Path) {
     // The host takes nothing from the archive, so only the loaded library can answer it.
     let host = Program::new(Build::new(GCC, source("tests/c_abi/unloading.c")).library(archive));
     for library in [shared, &plugin] {
-        assert_eq!(host.run(&[library.to_str().unwrap()]), "passed\n");
+        // One process for each, since some make glibc put off the unloading, which hides the others.
+        for length in ["1", "666", "667", "668", "669"] {
+            assert_eq!(host.run(&[library.to_str().unwrap(), length]), "passed\n");
+        }
     }
 }
 
