@@ -60,9 +60,11 @@ pinned_go() {
 
 # Puts the Go that is installed in this directory on the PATH.
 use_go() {
-    # conda-forge's Go would look for conda-forge's compilers. The module needs no downloads.
-    export PATH=$1/bin:$PATH CC=gcc CXX=g++ GOPROXY=off GOTOOLCHAIN=local
+    export PATH=$1/bin:$PATH GOPROXY=off GOTOOLCHAIN=local
     unset GOROOT
+    # conda-forge's Go looks for conda-forge's compilers. Otherwise CC is left alone, because a
+    # change to it makes cargo rebuild the dependencies that are written in C.
+    command -v "$(go env CC)" >/dev/null || export CC=gcc CXX=g++
 }
 
 need_go() {
