@@ -89,7 +89,7 @@ int main(void) {
     cancel_at_each_report(repair, "after repair");
 
     FAILS(EVERBLOOM_CANCELLED, "cancelled",
-          everbloom_verify("sound", nest, &found, &found, &error));
+          everbloom_verify("sound", nest, "cancel", &found, &error));
     FAILS(EVERBLOOM_INVALID_ARGUMENT, "progress callback", everbloom_cancel(&error));
     OK(everbloom_verify("sound", nest, NULL, &found, &error));
     everbloom_verification_free(found);

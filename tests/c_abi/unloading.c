@@ -17,7 +17,7 @@
 
 static void *use_and_unload(void *context) {
     static const char key[1000];
-    char **arguments = context;
+    char **arguments = (char **)context;
     const size_t length = strtoul(arguments[2], NULL, 10);
     const everbloom_options options = strict_options(10);
     everbloom_writer *writer = NULL;
@@ -39,7 +39,7 @@ int main(int count, char **arguments) {
     CHECK(count == 3);
     for (int round = 0; round < 3; round++) {
         pthread_t thread;
-        CHECK(pthread_create(&thread, NULL, use_and_unload, arguments) == 0);
+        CHECK(pthread_create(&thread, NULL, use_and_unload, (void *)arguments) == 0);
         CHECK(pthread_join(thread, NULL) == 0);
     }
 
