@@ -41,8 +41,20 @@ impl Error {
         }))
     }
 
+    pub(crate) fn noting(mut self, remark: &str) -> Self {
+        self.0.message += &format!("; {remark}");
+        self
+    }
+
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::InvalidArgument, message)
+    }
+
+    pub(crate) fn out_of_memory(pages: u64) -> Self {
+        Self::new(
+            ErrorKind::Io,
+            format!("out of memory for the marks of {pages} pages"),
+        )
     }
 
     pub(crate) fn damaged(path: &Path, problem: impl Display) -> Self {

@@ -25,37 +25,39 @@
 )))]
 compile_error!("everbloom needs 64-bit little-endian Linux or macOS");
 
-mod disk;
+mod atomic;
 mod error;
 mod error_kind;
 #[cfg(feature = "ffi")]
 mod ffi;
 mod filter;
+mod format;
+mod os;
 #[cfg(test)]
 mod simulator;
 mod store;
 
-pub use disk::bookmark::MAX_BOOKMARK_BYTES;
-pub use disk::record::StoreId;
 pub use error::{BatchError, Error, Result};
 pub use error_kind::ErrorKind;
 pub use filter::kernel::kernel;
 pub use filter::keys::{Keys, Prehashed};
 pub use filter::schedule::Parameters;
-pub use store::builder::Builder;
-pub use store::damage::Damage;
+pub use format::bookmark::MAX_BOOKMARK_BYTES;
+pub use format::record::StoreId;
+pub use store::check::damage::Damage;
+pub use store::check::repair::{Repair, repair};
+pub use store::check::verify::{Verification, verify};
 pub use store::options::{Options, RepairOptions, ShipOptions};
 pub use store::plan::{Plan, plan};
 pub use store::progress::ProgressReply;
-pub use store::reader::Reader;
-pub use store::repair::{Repair, repair};
-pub use store::snapshot::snapshot;
+pub use store::publish::builder::Builder;
+pub use store::publish::snapshot::snapshot;
+pub use store::read::reader::Reader;
 pub use store::stats::{Stats, SubFilterStats};
-pub use store::verify::{Verification, verify};
-pub use store::writer::Writer;
+pub use store::write::writer::Writer;
 // These serve the `everbloom` command, and may change in any release.
 #[doc(hidden)]
-pub use store::{key_set::KeySet, transaction::Prepared};
+pub use store::write::{key_set::KeySet, transaction::Prepared};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/durability.md")]

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::life::Moment;
-use super::machine::Machine;
+use super::machine::{Machine, has_temporaries};
 use super::promises::{Mark, Promise, Promises, RECEIPT, TRANSACTION_KEYS, keys};
-use super::{Verdict, rate, seam};
-use crate::disk::names::Name;
+use super::world::Moment;
+use super::{Verdict, rate};
+use crate::os::seam;
 use crate::{BatchError, Error, ErrorKind, Options, Reader, RepairOptions, Writer};
 
 enum Failure {
@@ -110,11 +110,6 @@ fn finish_transaction(writer: &Writer) -> Result<(), Failure> {
         "a transaction has lost its receipt"
     );
     Ok(())
-}
-
-pub fn has_temporaries(directory: &Path) -> bool {
-    let mut entries = std::fs::read_dir(directory).unwrap();
-    entries.any(|entry| Name::of(&entry.unwrap().file_name()) == Name::Temporary)
 }
 
 fn verify(path: &Path) -> Result<(), Failure> {

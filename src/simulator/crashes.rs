@@ -3,7 +3,7 @@
 use super::disk::Loss;
 use super::effort;
 use super::explore::Explorer;
-use super::life::Moment;
+use super::world::Moment;
 
 #[test]
 fn a_crash_at_every_step() {

@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::disk::Loss;
-use super::life::{Fault, Life, Moment, Plan};
 use super::scenarios::{SCENARIOS, Scenario};
+use super::world::{Fault, Life, Moment, Plan};
 use super::{Verdict, check};
 
 pub struct Explorer {

@@ -3,12 +3,12 @@
 use std::io;
 use std::os::unix::fs::FileExt;
 
+use super::action::Action;
 use super::explore::Explorer;
-use super::life::Plan;
 use super::promises::keys;
-use super::seam::{self, Call, Kind};
-use super::user::Action;
+use super::world::Plan;
 use super::{Verdict, effort};
+use crate::os::seam::{self, Call, Kind};
 use crate::{Builder, ErrorKind, Options, Reader, ShipOptions, Writer};
 
 /// The failures that a call may keep to itself.

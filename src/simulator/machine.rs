@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::disk::{DirectoryNode, Disk, Entries, FileNode, Id, Node, ROOT};
+use crate::format::names::Name;
 
 pub struct Machine {
     pub disk: Disk,
@@ -89,4 +90,9 @@ impl Machine {
         };
         directory.observe(entries, on_disk_too) | changed
     }
+}
+
+pub fn has_temporaries(directory: &Path) -> bool {
+    let mut entries = std::fs::read_dir(directory).unwrap();
+    entries.any(|entry| Name::of(&entry.unwrap().file_name()) == Name::Temporary)
 }

@@ -7,15 +7,15 @@
 //!
 //! `EVERBLOOM_LONG=1 cargo test --lib simulator -- --nocapture` runs the long version.
 
+mod action;
 mod check;
 mod disk;
 mod explore;
-mod life;
 mod machine;
 mod promises;
 mod scenarios;
-pub mod seam;
 mod user;
+mod world;
 
 mod crashes;
 mod failures;

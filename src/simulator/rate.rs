@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use super::effort;
 use super::promises::keys;
-use super::{effort, seam};
-use crate::disk::header::COUNT_OFFSET;
-use crate::disk::names;
+use crate::format::header::COUNT_OFFSET;
+use crate::format::names;
+use crate::os::seam;
 use crate::{Options, Result, SubFilterStats, Writer};
 
 /// Inserts fresh keys until the tail counts as full, or is so full that hardly any is new.

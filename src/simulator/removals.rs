@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::Verdict;
 use super::explore::Explorer;
-use super::life::{Life, Plan, Site};
 use super::scenarios::SCENARIOS;
+use super::world::{Life, Plan, Site};
 
 /// A life in which a site has work to do.
 struct Witness {
@@ -113,13 +113,9 @@ fn the_simulator_objects_to_the_removal_of_each_flush() {
 fn sites_in_the_source() -> BTreeSet<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let (mut tracked, mut untracked_lines) = (BTreeSet::new(), Vec::new());
-    let files = ["src/disk", "src/disk/sys", "src/store"]
-        .map(|folder| fs::read_dir(root.join(folder)).unwrap());
-    for path in files
+    for path in ["src/os", "src/format", "src/store"]
         .into_iter()
-        .flatten()
-        .map(|entry| entry.unwrap().path())
-        .filter(|path| path.is_file())
+        .flat_map(|folder| files_under(&root.join(folder)))
     {
         let source = fs::read_to_string(&path).unwrap();
         let library = source.split("\n#[cfg(test)]\nmod tests").next().unwrap();
@@ -148,6 +144,16 @@ fn sites_in_the_source() -> BTreeSet<String> {
     (untracked_lines.into_iter())
         .filter(|(_, line)| tracked.iter().any(|name| calls(line, name)))
         .map(|(place, _)| place)
-        .filter(|place| !place.starts_with("src/disk/sys/"))
+        .filter(|place| !place.starts_with("src/os/sys/"))
+        .collect()
+}
+
+fn files_under(path: &Path) -> Vec<PathBuf> {
+    if path.is_file() {
+        return vec![path.to_owned()];
+    }
+    let entries = fs::read_dir(path).unwrap().map(Result::unwrap);
+    entries
+        .flat_map(|entry| files_under(&entry.path()))
         .collect()
 }

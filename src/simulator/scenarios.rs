@@ -1,9 +1,9 @@
 //! The scripts that the tests share.
 
-use super::life::{Moment, Plan};
+use super::action::Action::{self, *};
+use super::action::Harm::*;
 use super::promises::Size;
-use super::user::Action::{self, *};
-use super::user::Harm::*;
+use super::world::{Moment, Plan};
 
 /// A handful of keys, so that each page and word matters.
 const TINY: Size = Size {

@@ -1,64 +1,36 @@
 //! A user who follows a script, notes what each call promises, and carries on after an error.
 
 use std::cell::{RefCell, RefMut};
-use std::fs::{self, File};
+use std::fs;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::rc::Rc;
 
-use super::check::has_temporaries;
-use super::life::{Meanwhile, World};
+use super::Verdict;
+use super::action::{Action, Harm};
+use super::machine::has_temporaries;
 use super::promises::{Mark, Promise, Promises, RECEIPT, Size, TRANSACTION_KEYS, keys};
-use super::{Verdict, seam};
-use crate::disk::header::STATE_OFFSET;
-use crate::disk::names::{self, BOOKMARK, MANIFEST};
+use super::world::{Life, Meanwhile, Plan, World};
+use crate::os::seam::{self, Call};
 use crate::{
     BatchError, Builder, Error, ErrorKind, Options, RepairOptions, Result, ShipOptions, Writer,
 };
 
 const FIRST_SEED: u64 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
-    /// Opens the store, or creates it.
-    Open,
-    /// Puts a copy in the store's place as `cp` would, with nothing flushed, and opens that.
-    OpenCopy,
-    /// Offers this many keys, as a percentage of the first capacity.
-    Insert(u64),
-    Sync,
-    Bookmark,
-    /// Syncs with a bookmark while another thread inserts.
-    BusySync,
-    SetCap,
-    /// Makes the transaction in two phases, or finishes it.
-    Transaction,
-    Close,
-    /// Puts a snapshot of a growing store at the path.
-    Snapshot,
-    Build,
-    Harm(Harm),
-    Repair,
-}
-
-/// Damage, done to both the cache and the disk.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Harm {
-    /// Zeroes the second half of the last page of each sub-filter.
-    Pages,
-    /// Flips the state word of the first sub-filter.
-    State,
-    /// Cuts the first sub-filter short.
-    Cut,
-    /// Leaves nothing of the first sub-filter.
-    Emptied,
-    /// Adds bytes to the first sub-filter, and spoils the end of its table.
-    Litter,
-    NoManifest,
-    NoBookmark,
-    /// Spoils the zeros after a bookmark, which must outlive the repair.
-    SlotEnd,
+impl Plan {
+    /// Runs the script in a world of its own.
+    pub fn live(&self) -> Verdict<Life> {
+        let world = Rc::new(RefCell::new(World::new(self.clone())));
+        let shared = world.clone();
+        let hook = move |call: Call, caller| shared.borrow_mut().intercept(call, caller);
+        let outcome = seam::with_hook(Box::new(hook), || {
+            User::new(&world, self.size).follow(self.script)
+        });
+        let mut world = world.borrow_mut();
+        outcome.map_err(|objection| format!("{objection}\n  after {}", world.story()))?;
+        Ok(std::mem::take(&mut world.life))
+    }
 }
 
 pub struct User<'a> {
@@ -375,32 +347,4 @@ fn inserting(writer: Rc<Writer>) -> Result<Meanwhile> {
             *acknowledged += u64::from(writer.insert(acknowledged.to_le_bytes()).is_ok());
         }
     }))
-}
-
-impl Harm {
-    fn apply(self, store: &Path) -> std::io::Result<()> {
-        let open = |index| {
-            File::options()
-                .write(true)
-                .open(store.join(names::sub_filter(index)))
-        };
-        let first = open(0)?;
-        let length = first.metadata()?.len();
-        match self {
-            Self::Pages => (0..)
-                .map_while(|index| open(index).ok())
-                .try_for_each(|file| file.write_all_at(&[0; 2048], file.metadata()?.len() - 2048)),
-            Self::State => first.write_all_at(&[0; 8], STATE_OFFSET as u64),
-            Self::Cut => first.set_len(length - 100),
-            Self::Emptied => first.set_len(0),
-            Self::Litter => {
-                first.write_all_at(b"litter", 8100)?;
-                first.write_all_at(b"litter", length + 5000)
-            }
-            Self::NoManifest => fs::remove_file(store.join(MANIFEST)),
-            Self::NoBookmark => fs::remove_file(store.join(BOOKMARK)),
-            Self::SlotEnd => (File::options().write(true).open(store.join(BOOKMARK))?)
-                .write_all_at(b"litter", 8100),
-        }
-    }
 }

@@ -4,15 +4,15 @@ use std::path::Path;
 use std::time::Instant;
 
 use super::options::Locking;
-use crate::disk::bookmark::Slots;
-use crate::disk::directory::Directory;
-use crate::disk::file::StoreFile;
-use crate::disk::header::{Header, State, Status};
-use crate::disk::lock::Lock;
-use crate::disk::manifest::Manifest;
-use crate::disk::names::{MANIFEST, Name};
-use crate::disk::record::Fault;
 use crate::filter::page::PAGE_BYTES;
+use crate::format::bookmark::Slots;
+use crate::format::header::{Header, State, Status};
+use crate::format::manifest::Manifest;
+use crate::format::names::{self, MANIFEST, Name};
+use crate::format::record::Fault;
+use crate::os::directory::Directory;
+use crate::os::file::StoreFile;
+use crate::os::lock::Lock;
 use crate::{Error, ErrorKind, Result};
 
 pub enum Contents {
@@ -92,7 +92,7 @@ enum Sign {
 impl Sign {
     fn of_each_file(directory: &Directory) -> Result<Vec<Self>> {
         let mut signs = Vec::new();
-        for (kind, name) in directory.list()? {
+        for (kind, name) in names::list(directory)? {
             let read = match kind {
                 Name::SubFilter(_) => Self::of_sub_filter,
                 Name::Bookmark => Self::of_bookmark,
@@ -141,7 +141,10 @@ pub fn directory(path: &Path) -> Result<Directory> {
 }
 
 /// Reads the directory at `path`, and starts again if it was swapped out and the reading failed.
-pub fn steadily<T>(path: &Path, mut read: impl FnMut(&Directory) -> Result<T>) -> Result<T> {
+pub fn retry_if_replaced<T>(
+    path: &Path,
+    mut read: impl FnMut(&Directory) -> Result<T>,
+) -> Result<T> {
     loop {
         let directory = directory(path)?;
         match read(&directory) {
@@ -176,9 +179,30 @@ pub fn require_one_host(directory: &Directory, locking: Locking) -> Result<()> {
     Err(Error::new(ErrorKind::NetworkFileSystem, message))
 }
 
+/// Refuses to make a store at any depth inside another, which could then no longer be replaced,
+/// and whose deletion would take the new one with it.
+pub fn require_outside_stores(path: &Path) -> Result<()> {
+    // Links are followed. If neither the path nor its parent exists, nothing can be made there.
+    let parent = match path.canonicalize() {
+        Ok(resolved) => resolved.parent().map(Path::to_owned),
+        Err(_) => (Path::new(".").join(path).parent()).and_then(|up| up.canonicalize().ok()),
+    };
+    // By names alone, so that a damaged or unreadable store counts too.
+    let is_store = |directory: &&Path| {
+        let has = |name: &str| directory.join(name).exists();
+        has(&names::sub_filter(0)) && (has(names::MANIFEST) || has(names::BOOKMARK))
+    };
+    match parent.iter().flat_map(|up| up.ancestors()).find(is_store) {
+        Some(store) => Err(Error::invalid(format!(
+            "{path:?} is inside the store {store:?}; choose a path outside it"
+        ))),
+        None => Ok(()),
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use crate::simulator::seam::{Call, with_hook};
+    use crate::os::seam::{Call, with_hook};
     use crate::{ErrorKind, Options, Reader, RepairOptions, ShipOptions, Writer, repair, snapshot};
 
     #[test]

@@ -1,34 +1,18 @@
-//! Stores: reading, writing, growing, recovering, checking and shipping them.
+//! Stores. Each folder imports only those after it in this list, and the files that follow them.
 
-mod batch;
-pub mod builder;
+pub mod publish;
+
+pub mod check;
+
+pub mod write;
+
+pub mod read;
+
 mod chain;
-mod create;
-pub mod damage;
-mod durability;
-mod findings;
-mod growth;
-mod insert;
-mod insert_lock;
-pub mod key_set;
-mod link;
+
 mod locate;
-mod lookup;
 pub mod options;
-mod overlay;
 pub mod plan;
 pub mod progress;
-pub mod reader;
-mod recovery;
-pub mod repair;
-pub mod snapshot;
-mod spare;
-mod spool;
-mod staging;
+mod sizing;
 pub mod stats;
-mod sub_filter;
-mod survey;
-mod sweep;
-pub mod transaction;
-pub mod verify;
-pub mod writer;

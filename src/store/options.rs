@@ -8,7 +8,7 @@ use crate::{Error, ErrorKind, Parameters, Result};
 
 /// How to become a store's one writer.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Locking {
+pub(crate) struct Locking {
     pub wait: Duration,
     pub single_host: bool,
 }
@@ -36,14 +36,14 @@ macro_rules! locking_setters {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {
-    pub(super) error_rate: Option<f64>,
-    pub(super) capacity: Option<u64>,
+    pub(crate) error_rate: Option<f64>,
+    pub(crate) capacity: Option<u64>,
     growth: Option<f64>,
     tightening: Option<f64>,
     no_growth: Option<bool>,
     seed: Option<u64>,
-    pub(super) max_size: Option<Option<u64>>,
-    pub(super) locking: Locking,
+    pub(crate) max_size: Option<Option<u64>>,
+    pub(crate) locking: Locking,
 }
 
 impl Options {
@@ -98,7 +98,7 @@ impl Options {
     locking_setters!();
 
     /// The parameters of a new store, with `seed` unless one was given.
-    pub(super) fn parameters(&self, seed: u64) -> Result<Parameters> {
+    pub(crate) fn parameters(&self, seed: u64) -> Result<Parameters> {
         let error_rate = self
             .error_rate
             .ok_or_else(|| Error::invalid("a new store needs an error rate"))?;
@@ -124,7 +124,7 @@ impl Options {
     }
 
     /// Checks the parameters that were given.
-    pub(super) fn validate(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         let any_valid_rate = 0.5;
         self.clone()
             .error_rate(self.error_rate.unwrap_or(any_valid_rate))
@@ -169,9 +169,9 @@ impl Options {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct RepairOptions {
-    pub(super) dry_run: bool,
-    pub(super) accept_rate: bool,
-    pub(super) locking: Locking,
+    pub(crate) dry_run: bool,
+    pub(crate) accept_rate: bool,
+    pub(crate) locking: Locking,
 }
 
 impl RepairOptions {
@@ -199,8 +199,8 @@ impl RepairOptions {
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct ShipOptions {
-    pub(super) replace: bool,
-    pub(super) locking: Locking,
+    pub(crate) replace: bool,
+    pub(crate) locking: Locking,
 }
 
 impl ShipOptions {

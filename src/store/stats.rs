@@ -1,12 +1,14 @@
 //! A store's figures.
 
-use super::chain::Chain;
-use super::plan;
-use crate::disk::header::{State, file_bytes};
-use crate::disk::manifest::Manifest;
+use std::path::Path;
+
+use super::sizing::{capped_bytes, full, next_shape};
 use crate::filter::kernel::LANES;
 use crate::filter::page::PAGE_BITS;
 use crate::filter::schedule::{Shape, Usage, current_rate, rate_when_full};
+use crate::format::header::file_bytes;
+use crate::format::manifest::Manifest;
+use crate::format::record::Identity;
 use crate::{Parameters, Result, StoreId};
 
 /// The figures of a store.
@@ -76,7 +78,7 @@ impl SubFilterStats {
         }
     }
 
-    pub(super) fn usage(&self) -> Usage {
+    fn usage(&self) -> Usage {
         let shape = Shape {
             capacity: self.capacity,
             target: self.target,
@@ -92,34 +94,47 @@ impl SubFilterStats {
 }
 
 impl Stats {
-    pub(super) fn new(manifest: &Manifest, chain: &[Usage], closed: bool) -> Self {
+    pub(crate) fn new(manifest: &Manifest, chain: &[Usage], closed: bool) -> Self {
         Self {
             id: manifest.identity.id,
             parameters: manifest.identity.parameters,
             max_size: manifest.max_size,
             keys: chain.iter().map(|usage| usage.keys).sum(),
-            bytes: plan::capped_bytes(chain, chain.len()) + manifest.optional_bytes(),
+            bytes: capped_bytes(chain, chain.len()) + manifest.optional_bytes(),
             compound_error_rate: rate_when_full(chain),
             current_error_rate: current_rate(chain),
             closed,
             key_options: manifest.key_options(),
             sub_filters: chain.iter().map(SubFilterStats::new).collect(),
-            next: plan::next_shape(manifest, chain)
+            next: next_shape(manifest, chain)
                 .map(|shape| SubFilterStats::new(&Usage::empty(shape))),
         }
     }
-}
 
-impl Chain {
-    pub fn stats(&self, manifest: &Manifest) -> Result<Stats> {
-        let usage = self
-            .iter()
-            .map(|sub_filter| sub_filter.usage(sub_filter.file.filled_pages()));
-        let closed = self.tail().file.status()?.state == State::Closed;
-        Ok(Stats::new(
-            manifest,
-            &usage.collect::<Result<Vec<_>>>()?,
-            closed,
-        ))
+    /// How many more keys the store could ever take under this size cap.
+    pub fn room(&self, max_size: Option<u64>) -> u64 {
+        let (_, chain) = self.grown_to_the_end(max_size);
+        let capacity: u64 = chain.iter().map(|usage| usage.shape.capacity).sum();
+        capacity - self.keys
+    }
+
+    /// Gives the `Full` error that the store at `path` would, unless it has [`room`](Self::room)
+    /// for `keys` more.
+    pub fn require_room(&self, max_size: Option<u64>, keys: u64, path: &Path) -> Result<()> {
+        if keys <= self.room(max_size) {
+            return Ok(());
+        }
+        let (manifest, chain) = self.grown_to_the_end(max_size);
+        Err(full(&format!("{path:?}"), &manifest, &chain, 1))
+    }
+
+    fn grown_to_the_end(&self, max_size: Option<u64>) -> (Manifest, Vec<Usage>) {
+        let (id, parameters) = (self.id, self.parameters);
+        let manifest = Manifest::new(Identity { id, parameters }, max_size);
+        let mut chain: Vec<_> = self.sub_filters.iter().map(|sub| sub.usage()).collect();
+        while let Some(shape) = next_shape(&manifest, &chain) {
+            chain.push(Usage::empty(shape));
+        }
+        (manifest, chain)
     }
 }

@@ -199,3 +199,21 @@ fn a_batch_is_empty_only_without_keys() {
     assert!(Keys::is_empty(&[""; 0]));
     assert!(!Keys::is_empty(&[""]));
 }
+
+#[test]
+fn a_damaged_page_does_not_make_a_batch_repeat_its_sweep() {
+    let store = crate::closed_store(&options(0.01, 1_000_000), 0);
+    crate::edit(&store, "0000.filter", |bytes| bytes[100_000] ^= 1);
+    let reader = Reader::open(&store).unwrap();
+    let (mut keys, on_damage): (Vec<_>, Vec<_>) =
+        (numbered(0..16_000).into_iter()).partition(|key| reader.contains(key).is_ok());
+    keys.push(on_damage[0]);
+    let (length, hashings) = (keys.len(), Cell::new(0));
+    let keys = Counted { keys, hashings };
+    let failure = reader
+        .contains_batch(&keys, &mut vec![false; length])
+        .unwrap_err();
+    assert_eq!(failure.applied, length - 1);
+    // Once for the sweep, and once alone.
+    assert_eq!(keys.hashings.get(), 2 * length);
+}

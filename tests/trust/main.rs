@@ -20,6 +20,7 @@ mod overlay;
 mod permissions;
 mod repaired_rate;
 mod replacing;
+mod restores;
 mod sandboxes;
 mod snapshots;
 mod support;

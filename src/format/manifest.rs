@@ -1,0 +1,227 @@
+//! The manifest: the store's parameters, and how far each file had come when it was written.
+
+use zerocopy::little_endian::{U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+use super::header::{Header, State, Status};
+use super::names::MANIFEST;
+use super::record::{
+    self, ENVELOPE_BYTES, Fault, Identity, IdentityRecord, ShapeRecord, take, take_bytes,
+};
+use crate::os::directory::{Directory, Staged};
+use crate::{Error, Result};
+
+const MAGIC: &[u8; 8] = b"EVBLMANI";
+const MAX_BYTES: u64 = 1 << 20;
+const NO_CAP: u64 = u64::MAX;
+
+/// The tags of the optional fields that this release knows.
+const KEY_OPTIONS: u32 = 1;
+const RECEIPTS: u32 = 2;
+
+const MAX_KEY_OPTIONS_BYTES: usize = 4096;
+const MAX_RECEIPTS: usize = 256;
+
+/// The caller's name for a transaction, such as a digest of its input and output.
+pub type Receipt = [u8; 16];
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct StoreRecord {
+    identity: IdentityRecord,
+    max_size: U64,
+    bookmark_sequence: U64,
+    sub_filters: U64,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct ListingRecord {
+    shape: ShapeRecord,
+    keys: U64,
+    state_word: U64,
+}
+
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct FieldRecord {
+    tag: U32,
+    length: U32,
+}
+
+/// What the manifest says of one sub-filter. The file may be newer, and never older.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Listing {
+    pub header: Header,
+    pub status: Status,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Manifest {
+    pub identity: Identity,
+    pub max_size: Option<u64>,
+    pub bookmark_sequence: u64,
+    pub listings: Vec<Listing>,
+    /// Each one's tag and bytes. Those that a later release added are kept as they are.
+    optional_fields: Vec<(u32, Vec<u8>)>,
+}
+
+impl Manifest {
+    pub fn new(identity: Identity, max_size: Option<u64>) -> Self {
+        Self {
+            identity,
+            max_size,
+            bookmark_sequence: 0,
+            listings: Vec::new(),
+            optional_fields: Vec::new(),
+        }
+    }
+
+    /// The file's length when it lists this many sub-filters, without its optional fields.
+    pub fn required_bytes(sub_filters: usize) -> u64 {
+        let listings = sub_filters * size_of::<ListingRecord>();
+        (ENVELOPE_BYTES + size_of::<StoreRecord>() + listings) as u64
+    }
+
+    pub fn optional_bytes(&self) -> u64 {
+        let fields = self.optional_fields.iter();
+        fields
+            .map(|(_, bytes)| (size_of::<FieldRecord>() + bytes.len()) as u64)
+            .sum()
+    }
+
+    fn field(&self, tag: u32) -> Option<&[u8]> {
+        let (_, bytes) = self.optional_fields.iter().find(|field| field.0 == tag)?;
+        Some(bytes)
+    }
+
+    fn set_field(&mut self, tag: u32, bytes: &[u8]) {
+        self.optional_fields.retain(|field| field.0 != tag);
+        self.optional_fields.push((tag, bytes.to_vec()));
+    }
+
+    pub fn key_options(&self) -> Option<String> {
+        Some(String::from_utf8_lossy(self.field(KEY_OPTIONS)?).into_owned())
+    }
+
+    pub fn check_key_options(text: &str) -> Result<()> {
+        match text.len() {
+            ..=MAX_KEY_OPTIONS_BYTES => Ok(()),
+            length => Err(Error::invalid(format!(
+                "a store's key options can have at most {MAX_KEY_OPTIONS_BYTES} bytes, not {length}"
+            ))),
+        }
+    }
+
+    pub fn set_key_options(&mut self, text: &str) {
+        self.set_field(KEY_OPTIONS, text.as_bytes());
+    }
+
+    /// Those of the latest transactions, oldest first.
+    pub fn receipts(&self) -> &[Receipt] {
+        self.field(RECEIPTS).unwrap_or_default().as_chunks().0
+    }
+
+    pub fn add_receipt(&mut self, receipt: Receipt) {
+        let mut receipts = self.receipts().to_vec();
+        receipts.retain(|other| *other != receipt);
+        receipts.push(receipt);
+        let kept = &receipts[receipts.len().saturating_sub(MAX_RECEIPTS)..];
+        self.set_field(RECEIPTS, kept.as_flattened());
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let store = StoreRecord {
+            identity: IdentityRecord::new(&self.identity),
+            max_size: self.max_size.unwrap_or(NO_CAP).into(),
+            bookmark_sequence: self.bookmark_sequence.into(),
+            sub_filters: (self.listings.len() as u64).into(),
+        };
+        let listings: Vec<_> = (self.listings.iter())
+            .map(|Listing { header, status }| ListingRecord {
+                shape: ShapeRecord::new(header.index, &header.shape),
+                keys: status.keys.into(),
+                state_word: header.state_word(*status).into(),
+            })
+            .collect();
+        let mut fields = Vec::new();
+        for (tag, bytes) in &self.optional_fields {
+            let field = FieldRecord {
+                tag: (*tag).into(),
+                length: (bytes.len() as u32).into(),
+            };
+            fields.extend([field.as_bytes(), bytes].concat());
+        }
+        record::wrap(MAGIC, &[store.as_bytes(), listings.as_bytes(), &fields])
+    }
+
+    pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
+        let (mut body, after) = record::unwrap(MAGIC, bytes)?;
+        if !after.is_empty() {
+            return Err(Fault::damaged("it has bytes after its end"));
+        }
+        let store: &StoreRecord = take(&mut body)?;
+        let identity = store.identity.decode()?;
+        let count = store.sub_filters.get() as usize;
+        if count == 0 {
+            return Err(Fault::damaged("it lists no sub-filter"));
+        }
+        let mut listings = Vec::new();
+        for position in 0..count {
+            let listed: &ListingRecord = take(&mut body)?;
+            let (index, shape) = listed.shape.decode(&identity.parameters)?;
+            let header = Header {
+                identity,
+                index,
+                shape,
+            };
+            let is_tail = position + 1 == count;
+            let status = header
+                .decode_status(listed.state_word.get(), listed.keys.get())
+                .filter(|status| index == position && is_tail != (status.state == State::Sealed))
+                .ok_or_else(|| {
+                    Fault::damaged(format!("its record of sub-filter {position} is wrong"))
+                })?;
+            listings.push(Listing { header, status });
+        }
+        let mut optional_fields = Vec::new();
+        while !body.is_empty() {
+            let field: &FieldRecord = take(&mut body)?;
+            let bytes = take_bytes(&mut body, field.length.get() as usize)?;
+            optional_fields.push((field.tag.get(), bytes.to_vec()));
+        }
+        Ok(Self {
+            identity,
+            max_size: Some(store.max_size.get()).filter(|&size| size != NO_CAP),
+            bookmark_sequence: store.bookmark_sequence.get(),
+            listings,
+            optional_fields,
+        })
+    }
+
+    /// `None` if the directory has no file of that name.
+    pub fn read(directory: &Directory) -> Result<Option<Result<Self, Fault>>> {
+        let file = directory.find(MANIFEST, false)?;
+        file.map(|file| Ok(Self::decode(&file.read_start(MAX_BYTES)?)))
+            .transpose()
+    }
+
+    /// Writes the manifest to a durable file that has a temporary name.
+    #[track_caller]
+    pub fn stage(&self, directory: &Directory) -> Result<Staged> {
+        directory.stage(MANIFEST, |file| file.write(0, &self.encode()))
+    }
+
+    /// Replaces the manifest whole. That is durable only once the directory is synced.
+    #[track_caller]
+    pub fn put(&self, directory: &Directory) -> Result<()> {
+        directory.place(self.stage(directory)?, MANIFEST).map(drop)
+    }
+
+    /// Replaces the manifest whole, durably.
+    #[track_caller]
+    pub fn publish(&self, directory: &Directory) -> Result<()> {
+        self.put(directory)?;
+        directory.sync()
+    }
+}

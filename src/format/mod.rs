@@ -1,0 +1,10 @@
+//! The bytes of each of a store's files, as `docs/format.md` describes them.
+
+pub mod bookmark;
+pub mod filter_file;
+pub mod header;
+pub mod live_words;
+pub mod manifest;
+pub mod names;
+pub mod record;
+pub mod transaction;

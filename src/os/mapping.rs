@@ -1,0 +1,119 @@
+//! A shared map of a file, seen only as atomics, since other processes write to it.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+use memmap2::MmapRaw;
+
+use super::sys;
+use crate::filter::kernel::{Line, Span};
+use crate::filter::page::PAGE_BYTES;
+
+/// Loads must be `Relaxed`, the only kind that Rust defines on read-only memory. Stores are for
+/// writable maps only.
+pub struct Mapping {
+    map: Arc<MmapRaw>,
+    /// Kept only if the map is writable.
+    file: Option<File>,
+    /// All of `map`. Kept ready, since each lookup reads the state word.
+    words: *const [AtomicU64],
+    /// The end of `map`. Kept ready, since each probe starts from it.
+    lines: *const [Line],
+}
+
+// SAFETY: the pointers are into the map, which may be sent and shared, and lead only to atomics.
+unsafe impl Send for Mapping {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Mapping {}
+
+impl Mapping {
+    /// The lines are whatever comes after `head_bytes`, a whole number of pages.
+    pub fn new(file: File, length: usize, head_bytes: usize, writable: bool) -> io::Result<Self> {
+        let map = Arc::new(sys::map(&file, length, writable)?);
+        let head_bytes = head_bytes.min(length);
+        assert!(head_bytes.is_multiple_of(size_of::<Line>()));
+        let first = map.as_ptr().wrapping_add(head_bytes).cast();
+        Ok(Self {
+            words: std::ptr::slice_from_raw_parts(map.as_ptr().cast(), length / 8),
+            map,
+            file: writable.then_some(file),
+            lines: std::ptr::slice_from_raw_parts(first, (length - head_bytes) / size_of::<Line>()),
+        })
+    }
+
+    #[inline(always)]
+    pub fn lines(&self) -> &[Line] {
+        // SAFETY: the lines are aligned and within the map, which lives as long as `self`. They
+        // hold only atomics, for which any bits are valid and which others may change.
+        unsafe { &*self.lines }
+    }
+
+    #[inline(always)]
+    pub fn words(&self) -> &[AtomicU64] {
+        // SAFETY: as for the lines.
+        unsafe { &*self.words }
+    }
+
+    #[inline(always)]
+    pub fn word(&self, offset: usize) -> &AtomicU64 {
+        assert!(offset.is_multiple_of(8));
+        let word = self.words().get(offset / 8);
+        word.expect("the word is within the map")
+    }
+
+    /// Makes the next flush write these pages. After a failed flush, they count as clean although
+    /// the disk never got them. No one else may be writing to them.
+    #[track_caller]
+    pub fn mark_dirty(&self, range: Range<usize>) {
+        #[cfg(test)]
+        crate::os::seam::marked_dirty(self.writable_file(), range.clone());
+        for offset in range.step_by(PAGE_BYTES as usize) {
+            let word = self.word(offset);
+            // SAFETY: the pointer is to a live, aligned word, and the store is of the value that
+            // it has. Volatile keeps the compiler from dropping a store that changes nothing.
+            unsafe { word.as_ptr().write_volatile(word.load(Relaxed)) };
+        }
+    }
+
+    #[track_caller]
+    pub fn flush(&self, range: Range<usize>) -> io::Result<()> {
+        sys::flush(&self.map, self.writable_file(), range)
+    }
+
+    fn writable_file(&self) -> &File {
+        self.file.as_ref().expect("only writable maps are written")
+    }
+
+    pub fn split_folio(&self, offset: usize) {
+        sys::split_folio(&self.map, offset);
+    }
+
+    pub fn read_ahead(&self, range: Range<usize>) {
+        sys::read_ahead(&self.map, range.start..range.end.min(self.map.len()));
+    }
+}
+
+/// The lines of several maps, side by side in one array.
+#[derive(Clone, Default)]
+pub struct Spans {
+    /// They last only as long as `maps`.
+    spans: Vec<Span<'static>>,
+    maps: Vec<Arc<MmapRaw>>,
+}
+
+impl Spans {
+    pub fn push_front(&mut self, mapping: &Mapping) {
+        self.maps.push(mapping.map.clone());
+        // SAFETY: as for `Mapping::lines`. `self` keeps the map alive, and lends the lines out for
+        // no longer than it lives itself.
+        self.spans.insert(0, Span::new(unsafe { &*mapping.lines }));
+    }
+
+    #[inline(always)]
+    pub fn as_slice(&self) -> &[Span<'_>] {
+        &self.spans
+    }
+}

@@ -1,0 +1,15 @@
+//! Directories, files, maps and locks. Every system call of the library goes through `sys`, which
+//! is where the crash simulator watches and fails them.
+
+pub mod access;
+pub mod directory;
+pub mod file;
+pub mod lock;
+#[allow(unsafe_code)]
+pub mod mapping;
+#[cfg(test)]
+pub mod seam;
+#[allow(unsafe_code)]
+mod sys;
+
+pub use sys::disk_use;

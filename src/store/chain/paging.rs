@@ -1,0 +1,131 @@
+//! Reading a batch's pages from the disk all at once, without paying for that when they are cached.
+//!
+//! A page fault waits for its one page. Asking ahead is several times faster on a cold cache, but
+//! on a warm one each request costs as much as a hundred probes.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::Result;
+use crate::filter::page::PAGE_BYTES;
+use crate::format::filter_file::FilterFile;
+use crate::os::disk_use;
+
+/// Visits these pages, which are in order, and asks for the rest once one has missed the cache.
+pub fn visit_pages(
+    file: &FilterFile,
+    mut pages: &[usize],
+    mut visit: impl FnMut(usize) -> Result<()>,
+) -> Result<()> {
+    const LONGEST_GROUP: usize = 32;
+    /// One request covers pages this close. The first use of those between is not far off.
+    const NEAR: usize = 4;
+    let mut visit_each = |pages: &[usize]| pages.iter().try_for_each(|&page| visit(page));
+    if pages.len() > 2 {
+        let (faults, mut length) = (disk_use().major_faults, 1);
+        while let Some(group) = pages.split_off(..length) {
+            visit_each(group)?;
+            if disk_use().major_faults != faults {
+                read_ahead(file, pages, NEAR);
+                break;
+            }
+            length = LONGEST_GROUP.min(2 * length);
+        }
+    }
+    visit_each(pages)
+}
+
+fn read_ahead(file: &FilterFile, pages: &[usize], near: usize) {
+    for run in pages.chunk_by(|page, next| next - page <= near) {
+        file.read_ahead(run[0] as u64..run[run.len() - 1] as u64 + 1);
+    }
+}
+
+/// Notices that a file's pages are leaving the cache, as when the store is larger than memory.
+#[derive(Default)]
+pub struct EvictionWatch {
+    is_evicted: AtomicBool,
+}
+
+/// Measures a sweep until it is dropped.
+pub struct Sample<'a> {
+    watch: &'a EvictionWatch,
+    keys: u64,
+    bytes_read_before: u64,
+}
+
+impl EvictionWatch {
+    /// Comes before a sweep of `keys` keys, and asks for its `pages` if the last sample had to read.
+    /// A sample takes two system calls, so `random` picks few sweeps until then.
+    pub fn prepare(
+        &self,
+        file: &FilterFile,
+        keys: u64,
+        random: u64,
+        pages: impl FnOnce() -> Vec<usize>,
+    ) -> Option<Sample<'_>> {
+        const KEYS_A_SAMPLE: u64 = 16_384;
+        let is_evicted = self.is_evicted.load(Relaxed);
+        let sample = (is_evicted || random % KEYS_A_SAMPLE < keys).then(|| Sample {
+            watch: self,
+            keys,
+            bytes_read_before: disk_use().bytes_read,
+        });
+        if is_evicted {
+            read_ahead(file, &pages(), 1);
+        }
+        sample
+    }
+
+    fn note(&self, keys: u64, bytes_read: u64) {
+        /// With more keys than this for each page that is missing, faults are the cheaper way.
+        const KEYS_A_MISS: u64 = 128;
+        let is_evicted = bytes_read / PAGE_BYTES * KEYS_A_MISS > keys;
+        // A store would take the cache line from the other threads.
+        if self.is_evicted.load(Relaxed) != is_evicted {
+            self.is_evicted.store(is_evicted, Relaxed);
+        }
+    }
+}
+
+impl Drop for Sample<'_> {
+    fn drop(&mut self) {
+        let bytes_read = disk_use().bytes_read.saturating_sub(self.bytes_read_before);
+        self.watch.note(self.keys, bytes_read);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::filter::kernel::Kernel;
+    use crate::format::header::Header;
+    use crate::os::directory::Directory;
+    use crate::{Options, Writer};
+
+    #[test]
+    fn pages_are_asked_for_after_a_sweep_that_read_and_until_one_that_did_not() {
+        let store = tempfile::tempdir().unwrap();
+        drop(Writer::create(&store, &Options::new().error_rate(0.01)).unwrap());
+        let directory = Directory::open(store.path()).unwrap();
+        let file = directory.require("0000.filter", false).unwrap();
+        let identity = Header::read(&file).unwrap().ok().unwrap().identity;
+        let file = FilterFile::open(file, &identity, 0, Kernel::select().unwrap(), false).unwrap();
+
+        let watch = EvictionWatch::default();
+        let asks_ahead = || {
+            let mut asked = false;
+            let unsampled = u64::MAX;
+            watch.prepare(&file, 1000, unsampled, || {
+                asked = true;
+                vec![0, 1, 7]
+            });
+            asked
+        };
+        watch.note(1000, 7 * PAGE_BYTES);
+        assert!(!asks_ahead());
+        watch.note(1000, 8 * PAGE_BYTES);
+        assert!(asks_ahead());
+        assert!(!asks_ahead(), "three pages are too few to keep it on");
+    }
+}

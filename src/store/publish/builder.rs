@@ -1,0 +1,235 @@
+//! Making a store that is sized for exactly its input.
+
+use std::fmt;
+use std::path::Path;
+
+use super::spool::Spool;
+use super::staging::Staging;
+use crate::filter::hash::Hash;
+use crate::filter::kernel::Kernel;
+use crate::filter::keys::{Hashed, Source};
+use crate::format::bookmark::Bookmark;
+use crate::format::manifest::Manifest;
+use crate::os::access::Access;
+use crate::store::progress::{Progress, ProgressReply, cancellable};
+use crate::store::read::sweep::SWEEP_KEYS;
+use crate::store::write::create;
+use crate::store::write::open::LockedStore;
+use crate::{Error, ErrorKind, Keys, Options, Result, ShipOptions, Stats, Writer};
+
+/// Collects keys, then makes a store whose first sub-filter is sized for the distinct ones.
+///
+/// Until [`finish`](Self::finish), each key takes 16 bytes of disk beside the destination. The
+/// store appears only if that succeeds, and dropping the builder leaves nothing behind.
+pub struct Builder {
+    staging: Staging,
+    spool: Spool,
+    options: Options,
+    seed: u64,
+    kernel: Kernel,
+    /// Those of the latest keys.
+    hashes: Vec<Hash>,
+    bookmark: Vec<u8>,
+    key_options: Option<String>,
+    allow_empty: bool,
+}
+
+impl Builder {
+    /// Starts a store for `destination`. The options must give an error rate, and no capacity.
+    pub fn new(
+        destination: impl AsRef<Path>,
+        options: &Options,
+        ship: &ShipOptions,
+    ) -> Result<Self> {
+        if options.capacity.is_some() {
+            return Err(Error::invalid(
+                "a build takes its capacity from its input; leave the capacity out",
+            ));
+        }
+        let seed = options.parameters(create::new_seed()?)?.seed;
+        let kernel = Kernel::select()?;
+        let staging = Staging::begin(destination.as_ref(), ship, Access::DEFAULT, Access::DEFAULT)?;
+        Ok(Self {
+            spool: Spool::new(staging.directory.scratch_file()?),
+            staging,
+            options: options.clone().seed(seed),
+            seed,
+            kernel,
+            hashes: Vec::new(),
+            bookmark: Vec::new(),
+            key_options: None,
+            allow_empty: false,
+        })
+    }
+
+    /// Adds a key. Repeats take no room in the store.
+    pub fn add(&mut self, key: impl AsRef<[u8]>) -> Result<()> {
+        self.add_batch(&[key])
+    }
+
+    /// Adds each key. After an error, the whole batch can be added again.
+    pub fn add_batch(&mut self, keys: &(impl Keys + ?Sized)) -> Result<()> {
+        self.staging
+            .lock
+            .owner
+            .require_own(self.staging.directory.path())?;
+        let (seed, kernel) = (self.seed, self.kernel);
+        for first in (0..keys.len()).step_by(SWEEP_KEYS) {
+            self.hashes
+                .resize(SWEEP_KEYS.min(keys.len() - first), Hash::default());
+            Hashed { keys, seed, kernel }.fill(first, &mut self.hashes);
+            self.hashes
+                .iter()
+                .try_for_each(|&hash| self.spool.push(hash))?;
+        }
+        Ok(())
+    }
+
+    /// Lets [`finish`](Self::finish) make a store with no keys. By default that is an error, since
+    /// an empty list is more often a failed download.
+    pub fn allow_empty(&mut self) {
+        self.allow_empty = true;
+    }
+
+    /// Gives the store a bookmark of up to 4 KiB, such as the version of the list.
+    pub fn set_bookmark(&mut self, bookmark: &[u8]) -> Result<()> {
+        Bookmark::check_length(bookmark)?;
+        self.bookmark = bookmark.to_vec();
+        Ok(())
+    }
+
+    /// Notes how the `everbloom` command took the keys from its input.
+    #[doc(hidden)]
+    pub fn set_key_options(&mut self, text: &str) -> Result<()> {
+        Manifest::check_key_options(text)?;
+        self.key_options = Some(text.to_owned());
+        Ok(())
+    }
+
+    /// Makes the store and puts it in place. `progress` gets the keys done and the total, and may
+    /// [cancel](ProgressReply). While a large build drops its repeats, the total is an upper bound.
+    pub fn finish<R: ProgressReply>(self, progress: impl FnMut(u64, u64) -> R) -> Result<Stats> {
+        let Self {
+            staging,
+            mut spool,
+            options,
+            bookmark,
+            key_options,
+            allow_empty,
+            ..
+        } = self;
+        staging.lock.owner.require_own(staging.directory.path())?;
+        let mut report = cancellable(progress);
+        let keys = spool.drop_repeats(|at_most| report(0, at_most))?;
+        if keys == 0 && !allow_empty {
+            let path = staging.directory.path();
+            let message = format!(
+                "there are no keys to build {path:?} from; check the input, or allow an empty store"
+            );
+            return Err(Error::new(ErrorKind::EmptyInput, message));
+        }
+
+        let mut manifest = create::store(&staging.directory, &options.capacity(keys.max(1)))?;
+        if let Some(text) = &key_options {
+            manifest.set_key_options(text);
+        }
+        let writer = Writer::of(LockedStore {
+            directory: staging.directory.clone(),
+            lock: staging.lock.clone(),
+            manifest,
+        })?;
+        let mut progress = Progress::start(&mut report, keys)?;
+        spool.drain(|hashes| {
+            progress.advance(hashes.len() as u64)?;
+            writer.append_hashes(hashes)
+        })?;
+        if !bookmark.is_empty() {
+            writer.sync_with_bookmark(&bookmark)?;
+        }
+        let stats = writer.close_with_manifest()?;
+        progress.finish()?;
+        staging.commit()?;
+        Ok(stats)
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Builder")
+            .field(&self.staging.directory.path())
+            .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+    use crate::os::seam::{Kind, unobserved, with_hook};
+    use crate::{Reader, verify};
+
+    fn build(store: &Path) {
+        let replace = ShipOptions::new().replace(true);
+        let mut builder = Builder::new(store, &Options::new().error_rate(0.01), &replace).unwrap();
+        builder.add("key").unwrap();
+        builder.finish(|_, _| ()).unwrap();
+    }
+
+    /// Runs `work` once for each of its system calls, with a whole build of `store` just before it.
+    fn with_a_build_before_each_call(store: &Path, work: impl Fn()) {
+        let (sender, receiver) = mpsc::channel();
+        with_hook(
+            Box::new(move |call, _| {
+                sender.send(Kind::of(&call)).unwrap();
+                Ok(call.is_flush())
+            }),
+            &work,
+        );
+        let kinds: Vec<_> = receiver.into_iter().collect();
+        assert!(kinds.len() > 10, "{kinds:?}");
+        for chosen in 0..kinds.len() {
+            // Taking a lock holds a mutex, which the build would wait for.
+            if let [Kind::Lock, ..] | [Kind::Open, Kind::Lock, ..] = kinds[chosen..] {
+                continue;
+            }
+            let (mut calls, store) = (0.., store.to_owned());
+            with_hook(
+                Box::new(move |call, _| {
+                    if calls.next() == Some(chosen) {
+                        build(&store);
+                    }
+                    Ok(call.is_flush())
+                }),
+                &work,
+            );
+        }
+    }
+
+    #[test]
+    fn a_store_can_be_replaced_at_any_step_of_reading_it() {
+        let place = tempfile::tempdir().unwrap();
+        let store = place.path().join("store");
+        unobserved(|| build(&store));
+        with_a_build_before_each_call(&store, || {
+            assert!(Reader::open(&store).unwrap().contains("key").unwrap());
+        });
+        with_a_build_before_each_call(&store, || {
+            assert_eq!(verify(&store, |_, _| ()).unwrap().damage, []);
+        });
+    }
+
+    /// Each clears away what looks abandoned, as the other's directory does until it is locked.
+    #[test]
+    fn a_build_outlives_another_beside_it_at_any_step() {
+        let place = tempfile::tempdir().unwrap();
+        let [own, other] = ["own", "other"].map(|name| place.path().join(name));
+        unobserved(|| [&own, &other].map(|store| build(store)));
+        with_a_build_before_each_call(&other, || {
+            build(&own);
+            assert!(Reader::open(&own).unwrap().contains("key").unwrap());
+        });
+        assert_eq!(std::fs::read_dir(&place).unwrap().count(), 2);
+    }
+}

@@ -1,0 +1,6 @@
+//! Making a store that appears whole or not at all: builds and snapshots.
+
+pub mod builder;
+pub mod snapshot;
+mod spool;
+mod staging;

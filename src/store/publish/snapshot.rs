@@ -1,0 +1,141 @@
+//! Copying a store that may be in use.
+
+use std::path::Path;
+
+use zerocopy::IntoBytes;
+
+use super::staging::Staging;
+use crate::filter::page::PAGE_BYTES;
+use crate::format::bookmark::Bookmark;
+use crate::format::filter_file::{FilterFile, Verdict};
+use crate::format::header::{Header, State, Status, entry_offset};
+use crate::format::manifest::Listing;
+use crate::format::names;
+use crate::os::access::Access;
+use crate::os::file::StoreFile;
+use crate::store::chain::Chain;
+use crate::store::check::survey::Survey;
+use crate::store::progress::{Progress, ProgressReply, cancellable};
+use crate::store::read::lookup::Handle;
+use crate::store::write::create;
+use crate::store::write::recovery::Fill;
+use crate::{Error, Reader, Result, ShipOptions, Stats};
+
+/// Makes a closed, verified copy of the store at `path`, with an id of its own.
+///
+/// It works beside a live writer. The copy has at least every key inserted before this call, and
+/// a bookmark that is no newer than its keys. It appears whole or not at all. `progress` gets the
+/// bytes done and the total, which counts each byte twice: copied, then verified. It may
+/// [cancel](ProgressReply).
+pub fn snapshot<R: ProgressReply>(
+    path: impl AsRef<Path>,
+    destination: impl AsRef<Path>,
+    options: &ShipOptions,
+    progress: impl FnMut(u64, u64) -> R,
+) -> Result<Stats> {
+    let source = Reader::open(path)?;
+    let own = Access::within(&source.directory().metadata()?);
+    let files = Access::within(
+        &source
+            .directory()
+            .require(&names::sub_filter(0), false)?
+            .metadata()?,
+    );
+    let staging = Staging::begin(destination.as_ref(), options, own, files)?;
+
+    // The bookmark is read before any lines, so that they have the keys that it stands for.
+    let bookmark = Bookmark::first(create::new_id()?, &source.bookmark()?);
+    source.refresh()?;
+    let originals: Vec<_> = source.chain().files().collect();
+    let mut manifest = source.latest_manifest()?;
+    manifest.identity.id = bookmark.id;
+    manifest.bookmark_sequence = bookmark.sequence;
+    manifest.listings.clear();
+
+    let bytes: u64 = originals
+        .iter()
+        .map(|original| original.header.file_bytes())
+        .sum();
+    let mut report = cancellable(progress);
+    let mut progress = Progress::start(&mut report, 2 * bytes)?;
+    for original in &originals {
+        let header = Header {
+            identity: manifest.identity,
+            ..original.header
+        };
+        let state = if header.index + 1 == originals.len() {
+            State::Closed
+        } else {
+            State::Sealed
+        };
+        // Epoch 0 would look like the leavings of an interrupted creation.
+        let mut status = Status {
+            state,
+            epoch: 1,
+            keys: 0,
+        };
+        let file = staging.directory.put(&header.name(), |file| {
+            status.keys = copy_pages(original, &header, file, &mut progress)?;
+            file.write(0, &header.encode(status))
+        })?;
+        // So that the check below reads the disk, and a later writer finds no large folios.
+        file.drop_cache();
+        manifest.listings.push(Listing { header, status });
+    }
+    bookmark.put(&staging.directory)?;
+    manifest.publish(&staging.directory)?;
+
+    let mut verified = 0;
+    let mut report = |done, _| progress.advance(done - std::mem::replace(&mut verified, done));
+    if let Some(damage) = Survey::run(&staging.directory, &mut report)?.damage.first() {
+        return Err(Error::new(
+            crate::ErrorKind::Io,
+            format!(
+                "the copy at {:?} did not read back right ({damage}); check that disk",
+                destination.as_ref()
+            ),
+        ));
+    }
+    let stats = Chain::open(&staging.directory, &manifest)?.stats(&manifest)?;
+    progress.finish()?;
+    staging.commit()?;
+    Ok(stats)
+}
+
+/// Checks and copies the lines, with entries for `header`. Returns the copy's count.
+fn copy_pages(
+    original: &FilterFile,
+    header: &Header,
+    file: &StoreFile,
+    progress: &mut Progress,
+) -> Result<u64> {
+    const PAGES_PER_WRITE: u64 = 256;
+    file.allocate(header.file_bytes())?;
+    let before = original.status()?;
+    let mut fill = Fill::default();
+    let (mut pages, mut entries) = (Vec::new(), Vec::new());
+    original.scan(|page, copy, examined| {
+        if examined.verdict == Verdict::Damaged {
+            return Err(original.damaged_page(page));
+        }
+        if before.state == State::Open {
+            fill.add(original, copy, examined);
+        }
+        pages.extend_from_slice(copy.as_bytes());
+        entries.extend(
+            header
+                .entry(page, examined.page_crc, examined.entry.set_bits())
+                .0
+                .to_le_bytes(),
+        );
+        if (page + 1) % PAGES_PER_WRITE == 0 || page + 1 == header.shape.pages {
+            let first = page - page % PAGES_PER_WRITE;
+            file.write(header.page_offset(first), &pages)?;
+            file.write(entry_offset(first), &entries)?;
+            pages.clear();
+            entries.clear();
+        }
+        progress.advance(PAGE_BYTES)
+    })?;
+    fill.keys(original)
+}

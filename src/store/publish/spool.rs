@@ -1,0 +1,206 @@
+//! Hashes kept on disk until it is known how many distinct ones there are.
+//!
+//! They are grouped by their top bits. Repeats are then dropped one group at a time, with memory
+//! for a small share of the hashes, and the filter is filled from one end to the other.
+
+use zerocopy::IntoBytes;
+
+use crate::Result;
+use crate::filter::hash::Hash;
+use crate::filter::repeats::firsts;
+use crate::os::file::StoreFile;
+
+const GROUPS: usize = 256;
+/// Blocks grow with the file, since a large one is read back from the disk, a block at a time.
+const BLOCK_HASHES: std::ops::RangeInclusive<usize> = 1024..=32_768;
+/// The groups' unwritten hashes take up to this fraction of the file's length.
+const BUFFERED: usize = 64;
+
+#[derive(Clone, Default)]
+struct Group {
+    unwritten: Vec<Hash>,
+    blocks: Vec<Block>,
+}
+
+#[derive(Clone)]
+struct Block {
+    offset: u64,
+    hashes: usize,
+}
+
+impl Block {
+    fn append_to(&self, buffer: &mut Vec<Hash>, file: &StoreFile) -> Result<()> {
+        let start = buffer.len();
+        buffer.resize(start + self.hashes, Hash::default());
+        file.read(self.offset, buffer[start..].as_mut_bytes())
+    }
+}
+
+pub struct Spool {
+    file: StoreFile,
+    written: usize,
+    block_hashes: usize,
+    groups: Vec<Group>,
+}
+
+impl Spool {
+    pub fn new(file: StoreFile) -> Self {
+        Self {
+            file,
+            written: 0,
+            block_hashes: *BLOCK_HASHES.start(),
+            groups: vec![Group::default(); GROUPS],
+        }
+    }
+
+    /// After an error, the hash was not added and the others are kept.
+    #[inline]
+    pub fn push(&mut self, hash: Hash) -> Result<()> {
+        let index = hash.index(GROUPS);
+        if self.groups[index].unwritten.len() == self.block_hashes {
+            self.write_block(index)?;
+        }
+        self.groups[index].unwritten.push(hash);
+        Ok(())
+    }
+
+    #[cold]
+    fn write_block(&mut self, index: usize) -> Result<()> {
+        let group = &mut self.groups[index];
+        let block = Block {
+            offset: (self.written * size_of::<Hash>()) as u64,
+            hashes: group.unwritten.len(),
+        };
+        self.file.write(block.offset, group.unwritten.as_bytes())?;
+        self.written += block.hashes;
+        group.blocks.push(block);
+        group.unwritten.clear();
+        if self.written / BUFFERED >= 2 * self.block_hashes * GROUPS {
+            self.block_hashes = (2 * self.block_hashes).min(*BLOCK_HASHES.end());
+        }
+        Ok(())
+    }
+
+    fn read_ahead(&self, group: usize) {
+        for block in self
+            .groups
+            .get(group)
+            .iter()
+            .flat_map(|group| &group.blocks)
+        {
+            self.file
+                .read_ahead(block.offset, block.hashes * size_of::<Hash>());
+        }
+    }
+
+    /// Returns how many hashes are left. About once in a million hashes, `report` hears how many
+    /// were added, and may stop the work.
+    pub fn drop_repeats(&mut self, mut report: impl FnMut(u64) -> Result<()>) -> Result<u64> {
+        let unwritten = self.groups.iter().map(|group| group.unwritten.len());
+        let (added, mut read) = ((self.written + unwritten.sum::<usize>()) as u64, 0);
+        // Only a group with many repeats passes this, and then drops them as it goes.
+        let usual = (self.written / GROUPS + self.block_hashes) * 5 / 4;
+        let (mut hashes, mut distinct) = (Vec::with_capacity(usual + 2 * self.block_hashes), 0);
+        for index in 0..GROUPS {
+            self.read_ahead(index + 1);
+            let group = &mut self.groups[index];
+            hashes.clear();
+            let (mut limit, mut dropped) = (usual, false);
+            for block in &group.blocks {
+                block.append_to(&mut hashes, &self.file)?;
+                read += block.hashes;
+                if read >= 1 << 20 {
+                    report(added)?;
+                    read = 0;
+                }
+                if hashes.len() > limit {
+                    dropped |= keep_firsts(&mut hashes);
+                    limit = limit.max(2 * hashes.len());
+                }
+            }
+            hashes.extend_from_slice(&group.unwritten);
+            if keep_firsts(&mut hashes) || dropped {
+                group.replace(&hashes, &self.file)?;
+            }
+            distinct += hashes.len() as u64;
+        }
+        Ok(distinct)
+    }
+
+    pub fn drain(self, mut take: impl FnMut(&[Hash]) -> Result<()>) -> Result<()> {
+        let mut buffer = Vec::new();
+        for (index, group) in self.groups.iter().enumerate() {
+            self.read_ahead(index + 1);
+            for block in &group.blocks {
+                buffer.clear();
+                block.append_to(&mut buffer, &self.file)?;
+                take(&buffer)?;
+            }
+            take(&group.unwritten)?;
+        }
+        Ok(())
+    }
+}
+
+impl Group {
+    /// There must be no more `hashes` than the group had.
+    fn replace(&mut self, mut hashes: &[Hash], file: &StoreFile) -> Result<()> {
+        for block in &mut self.blocks {
+            block.hashes = block.hashes.min(hashes.len());
+            let own;
+            (own, hashes) = hashes.split_at(block.hashes);
+            file.write(block.offset, own.as_bytes())?;
+        }
+        self.blocks.retain(|block| block.hashes > 0);
+        hashes.clone_into(&mut self.unwritten);
+        Ok(())
+    }
+}
+
+/// Says whether it dropped any.
+fn keep_firsts(hashes: &mut Vec<Hash>) -> bool {
+    let (before, mut firsts) = (hashes.len(), firsts(hashes).into_iter());
+    hashes.retain(|_| firsts.next() == Some(true));
+    hashes.len() < before
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+    use crate::os::directory::Directory;
+
+    /// Blocks start tiny here, so that they grow several times.
+    #[test]
+    fn each_distinct_hash_comes_back_once() {
+        for (kinds, hot_share) in [(1, 0), (1000, 0), (300_000, 0), (300_000, 2), (u32::MAX, 0)] {
+            let scratch = tempfile::tempdir().unwrap();
+            let directory = Directory::open(scratch.path()).unwrap();
+            let mut spool = Spool::new(directory.scratch_file().unwrap());
+            spool.block_hashes = 1;
+            let mut random = fastrand::Rng::with_seed(1);
+            let mut expected = BTreeSet::new();
+            for _ in 0..200_000 {
+                let is_hot = random.u32(..4) < hot_share;
+                let key = if is_hot { 0 } else { random.u32(..kinds) };
+                let hash = Hash::of(&key.to_le_bytes(), 0);
+                spool.push(hash).unwrap();
+                expected.insert((hash.line, hash.lanes));
+            }
+            assert_eq!(spool.block_hashes, 8);
+            assert_eq!(
+                spool.drop_repeats(|_| Ok(())).unwrap(),
+                expected.len() as u64
+            );
+            let mut drained = Vec::new();
+            let collect = |hashes: &[Hash]| {
+                drained.extend(hashes.iter().map(|hash| (hash.line, hash.lanes)));
+                Ok(())
+            };
+            spool.drain(collect).unwrap();
+            drained.sort_unstable();
+            assert!(drained.into_iter().eq(expected), "{kinds} kinds");
+        }
+    }
+}

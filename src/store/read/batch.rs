@@ -1,0 +1,94 @@
+//! Cutting a batch into sweeps, with single keys for small batches and for whatever a sweep leaves.
+
+use super::sweep::{SWEEP_KEYS, Sweep, SweepPool};
+use crate::filter::hash::Hash;
+use crate::filter::keys::Source;
+use crate::store::chain::Chain;
+use crate::{BatchError, Error, Result};
+
+/// Up to this many keys go one by one.
+const FEW_KEYS: usize = 32;
+/// Up to this many keys cannot keep memory busy with one sub-filter, so they ask for their lines in
+/// all of them at once.
+const SMALL_SWEEP_KEYS: usize = 96;
+
+/// What a batch call does with its keys. Each method is given the position of its first key.
+pub trait Call {
+    /// Whether it looks in the whole chain, and not only the tail.
+    fn searches(&self) -> bool;
+    /// Returns how many keys, from the first on, it settled. After an error, none is.
+    fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize>;
+    fn single(&mut self, position: usize, hash: Hash) -> Result<()>;
+}
+
+/// Takes the keys through `call`. Whatever a sweep does not settle goes key by key, so growth and
+/// failure happen at exactly the key where they would without a batch.
+pub fn run(
+    chain: &Chain,
+    pool: &SweepPool,
+    source: &dyn Source,
+    call: &mut impl Call,
+) -> Result<(), BatchError> {
+    let (mut first, end) = (0, source.len());
+    let (mut sweep, mut failed_until) = (None, 0);
+    while first < end {
+        if end - first > FEW_KEYS && first >= failed_until {
+            let sweep = sweep.get_or_insert_with(|| pool.take());
+            sweep.start(source, first..end.min(first + SWEEP_KEYS));
+            if sweep.len() <= SMALL_SWEEP_KEYS {
+                prefetch(chain, sweep.hashes(), call.searches());
+            }
+            // A sweep that met a damaged page would meet it again. Single keys find out which of
+            // them needs that page, and report the error there.
+            let settled = call.sweep(first, sweep).unwrap_or_else(|_| {
+                failed_until = first + sweep.len();
+                0
+            });
+            first += settled;
+            if settled == sweep.len() {
+                continue;
+            }
+        }
+        let few = &mut [Hash::default(); FEW_KEYS][..FEW_KEYS.min(end - first)];
+        source.fill(first, few);
+        if few.len() > 1 {
+            prefetch(chain, few, call.searches());
+        }
+        for &hash in &*few {
+            call.single(first, hash)
+                .map_err(|error| error.after(first))?;
+            first += 1;
+        }
+    }
+    if let Some(sweep) = sweep {
+        pool.give_back(sweep);
+    }
+    Ok(())
+}
+
+fn prefetch(chain: &Chain, hashes: &[Hash], in_whole_chain: bool) {
+    let length = chain.len();
+    let oldest = if in_whole_chain { 0 } else { length - 1 };
+    for sub_filter in chain.newest_first(oldest..length) {
+        let lines = sub_filter.file.lines();
+        hashes.iter().for_each(|&hash| lines.prefetch(hash));
+    }
+}
+
+/// Runs a batch call that has an answer for each key. After an error, the answers that it did not
+/// give are set to `present`: the value that, for this call, does not mean "absent".
+pub fn answering(
+    keys: usize,
+    answers: &mut [bool],
+    present: bool,
+    call: impl FnOnce(&mut [bool]) -> Result<(), BatchError>,
+) -> Result<(), BatchError> {
+    match answers.len() {
+        room if room == keys => call(answers),
+        room => Err(Error::invalid(format!(
+            "a batch of {keys} keys has room for {room} answers"
+        ))
+        .after(0)),
+    }
+    .inspect_err(|failure| answers[failure.applied..].fill(present))
+}

@@ -1,0 +1,83 @@
+//! Making an empty store. It exists from the moment that its manifest does.
+
+use std::path::Path;
+
+use crate::format::bookmark::Bookmark;
+use crate::format::header::{Header, State, Status};
+use crate::format::manifest::{Listing, Manifest};
+use crate::format::names::{self, Name};
+use crate::format::record::{Identity, StoreId};
+use crate::os::directory::Directory;
+use crate::store::locate::{self, Contents};
+use crate::store::sizing;
+use crate::{Error, ErrorKind, Options, Result};
+
+pub fn already_exists(path: &Path) -> Error {
+    let message =
+        format!("{path:?} already exists and is not an empty directory; choose another path");
+    Error::new(ErrorKind::AlreadyExists, message)
+}
+
+pub fn require_vacant(path: &Path) -> Result<()> {
+    match locate::retry_if_replaced(path, locate::inspect) {
+        Ok(Contents::Vacant) => Ok(()),
+        Ok(_) => Err(already_exists(path)),
+        Err(error) => match error.kind() {
+            ErrorKind::NotFound => Ok(()),
+            ErrorKind::NotAStore | ErrorKind::TooNew => Err(already_exists(path)),
+            _ => Err(error),
+        },
+    }
+}
+
+fn random<const N: usize>() -> Result<[u8; N]> {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes)
+        .map_err(|cause| Error::new(ErrorKind::Io, format!("cannot get random bytes: {cause}")))?;
+    Ok(bytes)
+}
+
+pub fn new_id() -> Result<StoreId> {
+    random().map(StoreId)
+}
+
+pub fn new_seed() -> Result<u64> {
+    random().map(u64::from_le_bytes)
+}
+
+/// Writes a store into a locked, vacant directory, or leaves it empty. Opening it makes it durable.
+pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
+    let identity = Identity {
+        id: new_id()?,
+        parameters: options.parameters(new_seed()?)?,
+    };
+    let mut manifest = Manifest::new(identity, options.max_size.flatten());
+    let header = Header {
+        identity,
+        index: 0,
+        shape: sizing::first_shape(&manifest)?,
+    };
+    manifest.listings.push(Listing {
+        header,
+        status: Status::unused(State::Closed),
+    });
+
+    let write = || {
+        clear(directory)?;
+        Bookmark::first(identity.id, &[]).put(directory)?;
+        directory.put(&header.name(), |file| {
+            header.write_empty(file, State::Closed)
+        })?;
+        directory.sync()?;
+        manifest.put(directory)
+    };
+    write().inspect_err(|_| drop(clear(directory)))?;
+    Ok(manifest)
+}
+
+/// Removes a store's files, and no others.
+pub fn clear(directory: &Directory) -> Result<()> {
+    names::remove_all(directory, |name| {
+        !matches!(name, Name::Foreign | Name::LostAndFound)
+    })
+}

@@ -1,0 +1,241 @@
+//! The order in which changes reach the disk, for sync, growth and close.
+//!
+//! The rule is that a checksum, a state or a bookmark never reaches the disk before what it
+//! describes. Any failed flush poisons the writer; `health` says why.
+
+use std::sync::Arc;
+
+use super::dirty_pages::DirtyPages;
+use super::health::Health;
+use super::next_files::NextFiles;
+use super::own_files::OwnFiles;
+use crate::filter::page::Page;
+use crate::format::bookmark::BookmarkFile;
+use crate::format::filter_file::{FilterFile, Verdict};
+use crate::format::header::{State, Status};
+use crate::format::manifest::{Listing, Manifest};
+use crate::format::names::{self, Name};
+use crate::os::directory::Directory;
+use crate::store::chain::Chain;
+use crate::{Error, ErrorKind, Result};
+
+/// One thread at a time has it, which keeps sync, growth and close apart.
+pub struct Flusher {
+    manifest: Manifest,
+    bookmark: BookmarkFile,
+    next_files: NextFiles,
+    dirty: Arc<DirtyPages>,
+    /// What this writer last stored in the tail's state word.
+    tail_word: u64,
+    own: Arc<OwnFiles>,
+    health: Arc<Health>,
+}
+
+impl Flusher {
+    /// Starts on a tail that is durably marked as open, and has no unsynced changes.
+    pub fn new(
+        manifest: Manifest,
+        bookmark: BookmarkFile,
+        tail: &FilterFile,
+        own: Arc<OwnFiles>,
+        health: Arc<Health>,
+    ) -> Result<Self> {
+        Ok(Self {
+            manifest,
+            bookmark,
+            next_files: NextFiles::new(own.directory.clone()),
+            dirty: clean_pages(tail)?,
+            tail_word: tail.state_word(),
+            own,
+            health,
+        })
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    pub fn bookmark(&self) -> &BookmarkFile {
+        &self.bookmark
+    }
+
+    /// Where inserts must mark the tail's pages that they change.
+    pub fn dirty_pages(&self) -> Arc<DirtyPages> {
+        self.dirty.clone()
+    }
+
+    /// Flushes the tail's lines, then their checksums, then the bookmark. Inserts may go on.
+    pub fn sync_tail(&mut self, tail: &FilterFile, bookmark: Option<&[u8]>) -> Result<()> {
+        let changed = self.sync_lines(tail)?;
+        // An older checksum is as valid while the file is open, but would hide the loss of new bits.
+        if !changed.is_empty() {
+            self.health.poison_on_error(tail.flush_table())?;
+            tail.split_folios(&changed);
+        }
+        bookmark.map_or(Ok(()), |bytes| {
+            self.health.poison_on_error(self.bookmark.advance(bytes))
+        })
+    }
+
+    /// Flushes the lines, then stores the checksums of the changed pages, and returns those pages.
+    fn sync_lines(&self, tail: &FilterFile) -> Result<Vec<u64>> {
+        self.require_own_files(tail)?;
+        let mut copy = Page::filled_with(0);
+        let mut entries = Vec::new();
+        for page in self.dirty.take() {
+            let examined = tail.examine(page, &mut copy);
+            if examined.verdict == Verdict::Damaged {
+                return self.health.poison_on_error(Err(tail.damaged_page(page)));
+            }
+            entries.push((page, examined.entry));
+        }
+        // Even if no page is marked: a key that was skipped as a false positive depends on bits that
+        // another thread has set, and may not have marked yet.
+        self.health.poison_on_error(tail.flush_lines())?;
+        for &(page, entry) in &entries {
+            tail.store_entry(page, entry);
+        }
+        Ok(entries.into_iter().map(|(page, _)| page).collect())
+    }
+
+    fn require_own_files(&self, tail: &FilterFile) -> Result<()> {
+        // A file that was overwritten in place keeps its inode, but gets another state word.
+        self.poison_if_replaced(match tail.state_word() == self.tail_word {
+            true => self.own.require_unchanged(),
+            false => Err(self.own.replaced(&tail.header.name())),
+        })
+    }
+
+    fn poison_if_replaced<T>(&self, result: Result<T>) -> Result<T> {
+        match result {
+            Err(ref error) if error.kind() == ErrorKind::Replaced => {
+                self.health.poison_on_error(result)
+            }
+            result => result,
+        }
+    }
+
+    /// Makes every checksum and the count exact on the disk. The caller must have the tail's lock.
+    fn settle(&self, tail: &FilterFile) -> Result<()> {
+        let changed = self.sync_lines(tail)?;
+        self.health.poison_on_error(tail.flush_head())?;
+        tail.split_folios(&changed);
+        Ok(())
+    }
+
+    /// Durably changes the state of a settled tail.
+    #[track_caller]
+    fn set_state(&mut self, tail: &FilterFile, state: State) -> Result<()> {
+        tail.store_status(Status {
+            state,
+            ..tail.status()?
+        });
+        self.tail_word = tail.state_word();
+        self.health.poison_on_error(tail.flush_head())
+    }
+
+    /// Holds files for `keys` keys beyond the tail's capacity.
+    pub fn reserve(&mut self, chain: &Chain, keys: u64) -> Result<()> {
+        self.next_files.reserve(keys, chain, &self.manifest)
+    }
+
+    /// Seals the full tail, and adds the next sub-filter to the chain. The caller must have the
+    /// tail's lock, and publish the manifest afterwards.
+    ///
+    /// Unless a flush fails, an error leaves the writer usable, and growth can be tried again.
+    pub fn grow(&mut self, chain: &Chain) -> Result<()> {
+        let tail = &chain.tail().file;
+        // First, so that a newcomer's files are not taken for the leavings of an earlier growth.
+        self.require_own_files(tail)?;
+        let successor = self.next_files.successor(chain, &self.manifest)?;
+        self.settle(tail)?;
+        let next = self.next_files.install(successor, chain, &self.own);
+        let next = self.poison_if_replaced(next)?;
+        let dirty = clean_pages(&next.file)?;
+        // A sealed file promises that the next one exists.
+        self.own.directory.sync()?;
+        self.set_state(tail, State::Sealed)?;
+        (self.dirty, self.tail_word) = (dirty, next.file.state_word());
+        chain.push(next);
+        Ok(())
+    }
+
+    /// Marks the tail as cleanly closed. The caller must have the tail's lock, and publish the
+    /// manifest afterwards.
+    pub fn close(&mut self, chain: &Chain) -> Result<()> {
+        self.next_files.release();
+        let tail = &chain.tail().file;
+        self.settle(tail)?;
+        self.set_state(tail, State::Closed)
+    }
+
+    /// Records each file's status, which is on the disk by now, so that an older copy is caught.
+    pub fn publish_manifest(&mut self, chain: &Chain) -> Result<()> {
+        let listings = chain.files().map(|file| {
+            Ok(Listing {
+                header: file.header,
+                status: file.status()?,
+            })
+        });
+        self.manifest.listings = listings.collect::<Result<_>>()?;
+        self.manifest.bookmark_sequence = self.bookmark.current.sequence;
+        let staged = self.manifest.stage(&self.own.directory);
+        // In a deleted directory, creating the file fails first.
+        let staged = staged.map_err(|error| self.own.require_unchanged().err().unwrap_or(error));
+        self.poison_if_replaced(staged.and_then(|staged| self.own.place_manifest(staged)))?;
+        self.own.directory.sync()
+    }
+
+    /// Durably changes the manifest. After an error it is as it was, unless the message says that
+    /// the store may be left with either `subject`.
+    pub fn amend_manifest(
+        &mut self,
+        chain: &Chain,
+        subject: &str,
+        change: impl FnOnce(&mut Manifest),
+    ) -> Result<()> {
+        let before = self.manifest.clone();
+        change(&mut self.manifest);
+        let Err(error) = self.publish_manifest(chain) else {
+            return Ok(());
+        };
+        let attempted = std::mem::replace(&mut self.manifest, before);
+        // If only the directory's sync failed, the new manifest is in place, and must give way.
+        let stored = Manifest::read(&self.own.directory);
+        if error.kind() == ErrorKind::Replaced
+            || matches!(stored, Ok(Some(Ok(stored))) if stored != attempted)
+            || self.publish_manifest(chain).is_ok()
+        {
+            return Err(error);
+        }
+        Err(error.noting(&format!("the store may be left with either {subject}")))
+    }
+}
+
+fn clean_pages(tail: &FilterFile) -> Result<Arc<DirtyPages>> {
+    let pages = tail.header.shape.pages;
+    let dirty = DirtyPages::none_of(pages).ok_or_else(|| Error::out_of_memory(pages))?;
+    Ok(Arc::new(dirty))
+}
+
+/// Makes the bytes of each of a store's files durable.
+pub fn sync_files(directory: &Directory) -> Result<()> {
+    for (kind, name) in names::list(directory)? {
+        if let Name::Manifest | Name::Bookmark | Name::SubFilter(_) = kind
+            && let Some(file) = directory.find(name, false)?
+            // What is not a regular file cannot be synced.
+            && file.length()? > 0
+        {
+            file.sync()?;
+        }
+    }
+    Ok(())
+}
+
+/// For writing the manifest where it is allowed to lag, so that a full disk is no error.
+pub fn if_room(written: Result<()>) -> Result<()> {
+    match written {
+        Err(error) if error.kind() == ErrorKind::NoSpace => Ok(()),
+        written => written,
+    }
+}

@@ -1,0 +1,190 @@
+//! A set of keys that are not in the store yet, kept in scratch files.
+//!
+//! One file lists the keys' hashes in the order that they came. The other is a hash table that
+//! finds repeats. Both are files so that the kernel can take the memory back.
+
+use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
+
+use zerocopy::IntoBytes;
+
+use crate::filter::hash::Hash;
+use crate::filter::kernel::{Kernel, prefetch};
+use crate::filter::keys::{Hashed, Source};
+use crate::os::directory::Directory;
+use crate::os::file::StoreFile;
+use crate::os::mapping::Mapping;
+use crate::store::read::sweep::SWEEP_KEYS;
+use crate::{Error, Keys, Result};
+
+const HASH_BYTES: u64 = size_of::<Hash>() as u64;
+
+/// The distinct keys of a run, held back until the run is known to succeed.
+///
+/// A key takes 16 bytes of disk, and 9 to 18 of a mapped table. Two keys are taken for one with a
+/// chance of under 1e-17, far below any error rate that a store can have.
+pub struct KeySet {
+    directory: Directory,
+    seed: u64,
+    kernel: Kernel,
+    list: HashList,
+    table: Table,
+    buffer: Vec<Hash>,
+}
+
+impl KeySet {
+    /// An empty set for stores with this seed. Its files are in `directory`, and have no names.
+    pub fn new(directory: impl AsRef<Path>, seed: u64) -> Result<Self> {
+        Self::within(Directory::open(directory.as_ref())?, seed)
+    }
+
+    pub(crate) fn within(directory: Directory, seed: u64) -> Result<Self> {
+        Ok(Self {
+            list: HashList::new(directory.scratch_file()?, 0, 0),
+            table: Table::new(&directory, Table::FIRST_SLOTS)?,
+            kernel: Kernel::select()?,
+            buffer: Vec::new(),
+            directory,
+            seed,
+        })
+    }
+
+    /// The number of keys.
+    pub fn len(&self) -> u64 {
+        self.list.len
+    }
+
+    /// Whether there are no keys.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Adds each key that is marked, and unmarks those that the set had already. After an error,
+    /// the set must not be used.
+    ///
+    /// # Panics
+    /// If `marks` is not as long as `keys`.
+    pub fn keep_firsts(&mut self, keys: &(impl Keys + ?Sized), marks: &mut [bool]) -> Result<()> {
+        assert_eq!(keys.len(), marks.len(), "each key needs a mark");
+        let (seed, kernel) = (self.seed, self.kernel);
+        for (marks, first) in marks.chunks_mut(SWEEP_KEYS).zip((0..).step_by(SWEEP_KEYS)) {
+            self.make_room(marks.len() as u64)?;
+            self.buffer.resize(marks.len(), Hash::default());
+            Hashed { keys, seed, kernel }.fill(first, &mut self.buffer);
+            let marked = keep_marked(&mut self.buffer, marks.iter().copied());
+            let mut is_new = vec![false; marked.len()];
+            self.table.insert_each(marked, &mut is_new);
+            self.list
+                .extend(keep_marked(marked, is_new.iter().copied()))?;
+            for (mark, is_new) in marks.iter_mut().filter(|mark| **mark).zip(is_new) {
+                *mark = is_new;
+            }
+        }
+        Ok(())
+    }
+
+    fn make_room(&mut self, more: u64) -> Result<()> {
+        if self.table.holds(self.len() + more) {
+            return Ok(());
+        }
+        // The list has all that the old table has, so the two tables are never in memory together.
+        self.table = Table::new(&self.directory, 2 * self.table.slots())?;
+        let mut is_new = vec![false; SWEEP_KEYS];
+        self.list.each_chunk(|hashes| {
+            self.table.insert_each(hashes, &mut is_new);
+            Ok(())
+        })
+    }
+
+    /// The hashes, for the store with this seed.
+    pub(crate) fn into_list(self, seed: u64) -> Result<HashList> {
+        match seed == self.seed {
+            true => Ok(self.list),
+            false => Err(Error::invalid("the keys were hashed for another store")),
+        }
+    }
+}
+
+/// Moves the marked hashes to the front, and returns them.
+fn keep_marked(hashes: &mut [Hash], marks: impl Iterator<Item = bool>) -> &mut [Hash] {
+    let mut kept = 0;
+    for (at, mark) in marks.enumerate() {
+        hashes[kept] = hashes[at];
+        kept += usize::from(mark);
+    }
+    &mut hashes[..kept]
+}
+
+/// Hashes that lie one after another in a file.
+pub struct HashList {
+    pub file: StoreFile,
+    offset: u64,
+    pub len: u64,
+}
+
+impl HashList {
+    pub fn new(file: StoreFile, offset: u64, len: u64) -> Self {
+        Self { file, offset, len }
+    }
+
+    fn extend(&mut self, hashes: &[Hash]) -> Result<()> {
+        let end = self.offset + self.len * HASH_BYTES;
+        self.file.write(end, hashes.as_bytes())?;
+        self.len += hashes.len() as u64;
+        Ok(())
+    }
+
+    /// Visits the hashes in order, up to [`SWEEP_KEYS`] at a time.
+    pub fn each_chunk(&self, mut visit: impl FnMut(&[Hash]) -> Result<()>) -> Result<()> {
+        let mut buffer = vec![Hash::default(); self.len.min(SWEEP_KEYS as u64) as usize];
+        for first in (0..self.len).step_by(SWEEP_KEYS) {
+            let chunk = &mut buffer[..(self.len - first).min(SWEEP_KEYS as u64) as usize];
+            self.file
+                .read(self.offset + first * HASH_BYTES, chunk.as_mut_bytes())?;
+            visit(chunk)?;
+        }
+        Ok(())
+    }
+}
+
+/// Open addressing with linear probing. One half of a hash picks the slot, and the slot holds the
+/// other half, or zero if it is free.
+struct Table(Mapping);
+
+impl Table {
+    /// Enough that one doubling always makes room for another chunk of keys.
+    const FIRST_SLOTS: u64 = 2 * SWEEP_KEYS as u64;
+
+    fn new(directory: &Directory, slots: u64) -> Result<Self> {
+        let (file, bytes) = (directory.scratch_file()?, 8 * slots);
+        file.allocate(bytes)?;
+        Ok(Self(file.map(bytes, bytes, true)?.0))
+    }
+
+    fn slots(&self) -> u64 {
+        self.0.words().len() as u64
+    }
+
+    fn holds(&self, keys: u64) -> bool {
+        keys <= self.slots() / 8 * 7
+    }
+
+    fn insert_each(&self, hashes: &[Hash], is_new: &mut [bool]) {
+        const LOOKAHEAD: usize = 32;
+        let slots = self.0.words();
+        for (at, (hash, is_new)) in hashes.iter().zip(is_new).enumerate() {
+            if let Some(later) = hashes.get(at + LOOKAHEAD) {
+                prefetch(&slots[later.index(slots.len())]);
+            }
+            let (mut slot, fingerprint) = (hash.index(slots.len()), hash.lanes.max(1));
+            *is_new = loop {
+                match slots[slot].load(Relaxed) {
+                    0 => break true,
+                    held if held == fingerprint => break false,
+                    _ => slot = (slot + 1) & (slots.len() - 1),
+                }
+            };
+            slots[slot].store(fingerprint, Relaxed);
+        }
+    }
+}

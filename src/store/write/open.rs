@@ -1,0 +1,107 @@
+//! From a path to a store that is locked, durable, recovered and marked as open.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::flusher::{if_room, sync_files};
+use super::{create, recovery};
+use crate::format::bookmark::BookmarkFile;
+use crate::format::filter_file::FilterFile;
+use crate::format::header::{State, Status};
+use crate::format::manifest::Manifest;
+use crate::format::names::{self, Name};
+use crate::os::directory::Directory;
+use crate::os::lock::Lock;
+use crate::store::chain::Chain;
+use crate::store::chain::sub_filter::{Role, SubFilter};
+use crate::store::locate::{self, Contents};
+use crate::{Error, ErrorKind, Options, Result};
+
+/// What to do about a store that exists, or does not.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Intent {
+    Create,
+    Open,
+    OpenOrCreate,
+}
+
+/// A store whose writer's lock this process has.
+pub struct LockedStore {
+    pub directory: Directory,
+    pub lock: Arc<Lock>,
+    pub manifest: Manifest,
+}
+
+impl LockedStore {
+    /// Locks the store at `path`, and first makes it if that is the intent.
+    pub fn acquire(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
+        options.validate()?;
+        let may_create = intent != Intent::Open;
+        if intent == Intent::Create {
+            options.parameters(0)?;
+            // Asked before locking too, so that a store with a writer is refused for the right reason.
+            create::require_vacant(path)?;
+        }
+        let made = may_create && Directory::make(path)?;
+        // Whoever has the lock instead of us may be about to use the directory.
+        let unmake = |error: &Error| {
+            if made && error.kind() != ErrorKind::Locked {
+                Directory::unmake(path);
+            }
+        };
+        let (directory, lock) = locate::lock(path, options.locking).inspect_err(unmake)?;
+        let manifest = match locate::inspect(&directory).inspect_err(unmake)? {
+            Contents::Vacant if may_create => {
+                locate::require_outside_stores(path).inspect_err(unmake)?;
+                // If this fails, no later sync can be trusted to write the directory's name. So it
+                // comes first, while the directory can still be given up.
+                directory.sync_parent().inspect_err(unmake)?;
+                create::store(&directory, options).inspect_err(unmake)?
+            }
+            Contents::Store(_) if intent == Intent::Create => {
+                return Err(create::already_exists(path));
+            }
+            contents => contents.into_manifest(&directory)?,
+        };
+        options.require_match(&manifest.identity.parameters, path)?;
+        Ok(Self {
+            directory,
+            lock: Arc::new(lock),
+            manifest,
+        })
+    }
+}
+
+/// Opens the files that a writer changes, recovers them if the last writer did not close, and
+/// marks the tail as open. The chain's tail is writable.
+pub fn open_files(directory: &Directory, manifest: &Manifest) -> Result<(Chain, BookmarkFile)> {
+    let mut chain = Chain::open(directory, manifest)?;
+    let identity = &manifest.identity;
+    // A reader may have the next file mapped, so it must not be deleted with the temporary ones.
+    directory.restore_name(&names::sub_filter(chain.len()))?;
+    // These go first, because they may hold the space that the tail needs.
+    let _ = names::remove_all(directory, |name| name == Name::Temporary);
+    let tail = FilterFile::require(directory, identity, chain.len() - 1, chain.kernel, true)?;
+    let mut tail = SubFilter::new(tail, Role::Write)?;
+    let bookmark = BookmarkFile::open(directory, identity.id, manifest.bookmark_sequence, true)?;
+
+    let mut status = tail.file.status()?;
+    if status == Status::unused(State::Closed) {
+        // No writer has got past the directory's sync below, so one may have seen it fail. Only a
+        // new rename makes the next sync write the manifest's name.
+        if_room(manifest.put(directory))?;
+    }
+    // A store that another program has just copied may be only in the page cache.
+    sync_files(directory)?;
+    // A killed writer may have renamed files without syncing the directory.
+    directory.sync()?;
+    directory.sync_parent()?;
+    if status.state == State::Open {
+        status.keys = recovery::recover(directory, &chain, &tail.file, &bookmark)?;
+        tail.mark_all_verified();
+    }
+    tail.file.store_status(status.reopened());
+    tail.file.flush_head()?;
+    chain.replace_tail(tail);
+    Ok((chain, bookmark))
+}

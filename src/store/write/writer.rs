@@ -1,0 +1,292 @@
+//! The public handle that adds keys.
+
+use std::fmt;
+use std::path::Path;
+
+use super::chain_writer::ChainWriter;
+use super::flusher::if_room;
+use super::insert;
+use super::key_set::KeySet;
+use super::open::{Intent, LockedStore};
+use super::transaction::{self, Prepared};
+use crate::filter::hash::Hash;
+use crate::format::bookmark::Bookmark;
+use crate::format::manifest::{Manifest, Receipt};
+use crate::store::read::batch::answering;
+use crate::store::read::lookup::{self, Handle};
+use crate::{BatchError, Keys, Options, Result, Stats};
+
+/// The one handle that adds keys to a store. Threads may share it.
+///
+/// Once an insert returns, every thread and process on the machine finds the key, even if this
+/// process is killed. After a [`sync`](Self::sync) or a [`close`](Self::close), the key also
+/// survives a power loss. Dropping a writer closes it, but cannot report a failure.
+pub struct Writer {
+    inner: ChainWriter,
+    is_closed: bool,
+}
+
+impl Writer {
+    /// Creates a store at `path`, which must be missing or an empty directory.
+    pub fn create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        Self::start(path.as_ref(), options, Intent::Create)
+    }
+
+    /// Opens the store at `path`, and recovers it if its last writer did not close it.
+    pub fn open(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        Self::start(path.as_ref(), options, Intent::Open)
+    }
+
+    /// Opens the store at `path`. If there is none and the options give an error rate, creates it.
+    pub fn open_or_create(path: impl AsRef<Path>, options: &Options) -> Result<Self> {
+        let intent = match options.error_rate {
+            Some(_) => Intent::OpenOrCreate,
+            None => Intent::Open,
+        };
+        Self::start(path.as_ref(), options, intent)
+    }
+
+    fn start(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
+        let writer = Self::of(LockedStore::acquire(path, options, intent)?)?;
+        if let Some(max_size) = options.max_size {
+            writer.set_max_size(max_size)?;
+        }
+        Ok(writer)
+    }
+
+    /// Becomes the writer of a store that the caller has locked.
+    pub(crate) fn of(store: LockedStore) -> Result<Self> {
+        let inner = ChainWriter::open(store)?;
+        Ok(Self {
+            inner,
+            is_closed: false,
+        })
+    }
+
+    /// Adds the key unless it is probably present, and says whether it was new. Of several threads
+    /// that insert one key, at most one is told so.
+    #[inline]
+    pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        insert::add::<false>(&self.inner, self.inner.hash(key.as_ref()))
+    }
+
+    /// Adds the key without looking. That is faster, but a repeated key counts toward capacity.
+    #[inline]
+    pub fn append(&self, key: impl AsRef<[u8]>) -> Result<()> {
+        insert::add::<true>(&self.inner, self.inner.hash(key.as_ref())).map(drop)
+    }
+
+    /// Whether the key is probably present. `false` is certain. This never waits.
+    #[inline]
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
+        lookup::contains(&self.inner, self.inner.hash(key.as_ref()))
+    }
+
+    /// [`insert`](Self::insert) for each key in order, with the same answers, several times
+    /// faster. `new` must be as long as `keys`.
+    pub fn insert_batch(
+        &self,
+        keys: &(impl Keys + ?Sized),
+        new: &mut [bool],
+    ) -> Result<(), BatchError> {
+        answering(keys.len(), new, false, |new| {
+            insert::add_batch(&self.inner, &self.inner.hashed(keys), Some(new))
+        })
+    }
+
+    /// [`append`](Self::append) for each key in order.
+    pub fn append_batch(&self, keys: &(impl Keys + ?Sized)) -> Result<(), BatchError> {
+        insert::add_batch(&self.inner, &self.inner.hashed(keys), None)
+    }
+
+    /// [`contains`](Self::contains) for each key. `present` must be as long as `keys`.
+    pub fn contains_batch(
+        &self,
+        keys: &(impl Keys + ?Sized),
+        present: &mut [bool],
+    ) -> Result<(), BatchError> {
+        lookup::contains_batch(&self.inner, &self.inner.hashed(keys), present)
+    }
+
+    /// Marks the keys that are absent and the first of their kind in the batch, changing nothing.
+    ///
+    /// Do the work for those and insert them afterwards: then a crash repeats work, and never
+    /// skips it.
+    pub fn preview(&self, keys: &(impl Keys + ?Sized), new: &mut [bool]) -> Result<(), BatchError> {
+        lookup::preview(&self.inner, &self.inner.hashed(keys), new)
+    }
+
+    /// Makes sure that the next `keys` new keys will fit, under the size cap and on the disk. If
+    /// they will not, the error is `Full` or `NoSpace`, and nothing has changed.
+    ///
+    /// The space is held until growth uses it or the writer closes.
+    #[doc(hidden)]
+    pub fn reserve(&self, keys: u64) -> Result<()> {
+        self.inner.reserve(keys)
+    }
+
+    /// Makes every key inserted before this call survive a power loss. Inserts go on meanwhile.
+    ///
+    /// If another program has replaced or deleted the store's files, the error is `Replaced`.
+    pub fn sync(&self) -> Result<()> {
+        self.inner.sync_with(None)
+    }
+
+    /// Syncs, then durably stores up to 4 KiB of the caller's, such as an offset in the input.
+    pub fn sync_with_bookmark(&self, bookmark: &[u8]) -> Result<()> {
+        Bookmark::check_length(bookmark)?;
+        self.inner.sync_with(Some(bookmark))
+    }
+
+    /// The latest bookmark, or no bytes if there is none.
+    pub fn bookmark(&self) -> Result<Vec<u8>> {
+        Ok(self.inner.lock_flusher()?.bookmark().current.bytes.clone())
+    }
+
+    /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
+    pub fn seed(&self) -> u64 {
+        self.inner.chain().identity.parameters.seed
+    }
+
+    /// The store's figures as of now.
+    pub fn stats(&self) -> Result<Stats> {
+        self.inner.stats()
+    }
+
+    /// Durably changes the size cap, or with `None` removes it. A store never shrinks. After an
+    /// error the cap is as it was, unless the message says otherwise.
+    pub fn set_max_size(&self, bytes: Option<u64>) -> Result<()> {
+        let mut flusher = self.inner.lock_flusher()?;
+        if flusher.manifest().max_size == bytes {
+            return Ok(());
+        }
+        flusher.amend_manifest(self.inner.chain(), "size cap", |manifest| {
+            manifest.max_size = bytes
+        })
+    }
+
+    /// Syncs, marks the store as cleanly closed, and lets another writer in.
+    pub fn close(mut self) -> Result<()> {
+        self.is_closed = true;
+        // The manifest may lag, so a full disk does not stop a store from closing.
+        if_room(self.inner.close()?)
+    }
+
+    /// [`close`](Self::close) for a build or a repair, which is not done until the manifest is.
+    pub(crate) fn close_with_manifest(mut self) -> Result<Stats> {
+        self.is_closed = true;
+        self.inner.close()??;
+        self.stats()
+    }
+
+    pub(crate) fn append_hashes(&self, hashes: &[Hash]) -> Result<()> {
+        Ok(insert::add_batch(&self.inner, &hashes, None)?)
+    }
+}
+
+/// These serve the `everbloom` command, and may change in any release.
+#[doc(hidden)]
+impl Writer {
+    /// Durably notes how the command takes this store's keys from its input.
+    pub fn set_key_options(&self, text: &str) -> Result<()> {
+        Manifest::check_key_options(text)?;
+        let change = |manifest: &mut Manifest| manifest.set_key_options(text);
+        (self.inner.lock_flusher()?).amend_manifest(self.inner.chain(), "key options", change)
+    }
+
+    /// An empty set whose scratch files are in this store's directory.
+    pub fn key_set(&self) -> Result<KeySet> {
+        self.inner.refresh()?;
+        KeySet::within(self.inner.directory().clone(), self.seed())
+    }
+
+    /// Appends the keys, which must be absent, and syncs. A lack of room is found before any key
+    /// is recorded.
+    pub fn commit(&self, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
+        transaction::commit(&self.inner, keys, bookmark)
+    }
+
+    /// Reserves room for the keys, which must be absent, and durably notes them in the store
+    /// without recording any. `note` is up to 16 KiB of the caller's.
+    pub fn prepare(
+        &self,
+        keys: KeySet,
+        receipt: Receipt,
+        note: &[u8],
+        bookmark: Option<&[u8]>,
+    ) -> Result<Prepared<'_>> {
+        Prepared::create(&self.inner, keys, receipt, note, bookmark)
+    }
+
+    /// The transaction that an earlier writer prepared and did not finish, if there is one.
+    pub fn prepared(&self) -> Result<Option<Prepared<'_>>> {
+        Prepared::find(&self.inner)
+    }
+
+    /// Whether one of the last 256 transactions that were finished had this receipt.
+    pub fn has_receipt(&self, receipt: Receipt) -> Result<bool> {
+        let flusher = self.inner.lock_flusher()?;
+        Ok(flusher.manifest().receipts().contains(&receipt))
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if !self.is_closed {
+            let _ = self.inner.close();
+        }
+    }
+}
+
+impl fmt::Debug for Writer {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Writer")
+            .field(&self.inner.directory().path())
+            .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::Ordering::Relaxed;
+
+    use super::*;
+    use crate::{ErrorKind, Reader};
+
+    /// The file is reserved but barely touched, and the count is set rather than reached.
+    #[test]
+    fn counts_and_offsets_pass_32_bits() {
+        // Beside the test binary, since the usual temporary directory may be in memory.
+        let scratch =
+            tempfile::tempdir_in(std::env::current_exe().unwrap().parent().unwrap()).unwrap();
+        let capacity = (1 << 32) + 500;
+        let options = Options::new()
+            .error_rate(0.01)
+            .capacity(capacity)
+            .no_growth(true)
+            .seed(1);
+        let writer = Writer::create(&scratch, &options).unwrap();
+        let file = &writer.inner.chain().tail().file;
+        file.count().store(capacity - 1000, Relaxed);
+        let keys: Vec<_> = (0..1001_u32).map(u32::to_le_bytes).collect();
+        let offset = |key: &[u8; 4]| {
+            file.header
+                .page_offset(file.lines().page_of(writer.inner.hash(key)) as u64)
+        };
+        assert!(keys.iter().filter(|key| offset(key) > 1 << 32).count() > 100);
+
+        let failure = writer.insert_batch(&keys, &mut [false; 1001]).unwrap_err();
+        assert_eq!(
+            (failure.applied, failure.error.kind()),
+            (1000, ErrorKind::Full)
+        );
+        writer.close().unwrap();
+
+        let reader = Reader::open(&scratch).unwrap();
+        assert_eq!(reader.stats().unwrap().keys, capacity);
+        let mut present = [false; 1001];
+        reader.contains_batch(&keys, &mut present).unwrap();
+        assert_eq!(present.iter().position(|&present| !present), Some(1000));
+    }
+}
