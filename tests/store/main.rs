@@ -2,6 +2,7 @@
 
 mod batches;
 mod counts;
+mod fast_path;
 mod findings;
 mod kernel;
 mod limits;
@@ -12,7 +13,6 @@ mod progress;
 mod rate;
 mod reading;
 mod schedule;
-mod short_way;
 mod transactions;
 
 use std::ops::Range;

@@ -1,4 +1,5 @@
-//! Single calls skip page checks once a handle has checked every page. Nothing else may change.
+//! Single calls take the fast path once a handle has verified every page. Their answers and errors
+//! must stay the same.
 
 use std::fs::File;
 use std::os::unix::fs::FileExt;
