@@ -288,6 +288,7 @@ fn a_thread_that_cannot_start_is_an_error() {
         ("add s keys", 3),
         ("check s keys", 2),
         ("build b keys --error-rate 1%", 2),
+        ("snapshot s b", 1),
     ] {
         for thread in 1..=threads {
             let failing = format!("-e inject=clone,clone3:error=EAGAIN:when={thread}");

@@ -100,3 +100,19 @@ fn a_signal_that_was_ignored_at_the_start_stays_ignored() {
         assert!(dedupe.finish().success());
     }
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_signal_cancels_the_long_work_of_a_build_or_a_snapshot() {
+    let sandbox = Sandbox::with_store(5000);
+    let before = sandbox.ok("touch trace; ls -A . tmp");
+    for command in ["build b keys --error-rate 1%", "snapshot s b"] {
+        // Both reserve their first sub-filter after they have begun to catch signals.
+        let traced = "strace -o trace -e inject=fallocate:signal=TERM";
+        let status = sandbox.ok(&format!(
+            "({traced} everbloom {command}; echo $?) 2>/dev/null"
+        ));
+        assert_eq!(status, "143\n", "{command}");
+        assert_eq!(sandbox.listing(), before);
+    }
+}

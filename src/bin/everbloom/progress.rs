@@ -1,6 +1,7 @@
 //! What standard error shows of long work: a bar, then one line of summary.
 
 use std::io::{self, IsTerminal, Read, Write};
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use clap::Args;
@@ -43,15 +44,18 @@ impl Progress {
         }
     }
 
-    /// A callback for the library's long calls. Once signals are caught, they must be
-    /// [`signals::stoppable`].
-    pub fn callback(action: &'static str, unit: Unit) -> impl FnMut(u64, u64) {
+    /// A callback for the library's long calls. It cancels the call once a signal has been caught;
+    /// see [`signals::stoppable`].
+    pub fn callback(action: &'static str, unit: Unit) -> impl FnMut(u64, u64) -> ControlFlow<()> {
         let mut progress = Self::new(action, unit, Some(0));
         move |done, total| {
-            signals::unwind_if_stopped();
             progress.bar.set_length(total);
             progress.bar.set_position(done);
             progress.reveal_when_due();
+            match signals::check() {
+                Ok(()) => ControlFlow::Continue(()),
+                Err(_) => ControlFlow::Break(()),
+            }
         }
     }
 

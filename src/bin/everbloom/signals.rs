@@ -1,6 +1,5 @@
 //! Turns SIGHUP, SIGINT and SIGTERM into an error, so that a run ends by its usual path.
 
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, LazyLock, OnceLock};
 use std::time::Duration;
@@ -8,6 +7,7 @@ use std::{mem, ptr, thread};
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, bounded, never};
+use everbloom::ErrorKind;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use signal_hook::iterator::Signals;
@@ -95,21 +95,13 @@ pub fn alarm() -> Receiver<()> {
     ALARM.get().cloned().unwrap_or_else(never)
 }
 
-/// Leaves the enclosing [`stoppable`] call if a signal has been caught.
-///
-/// The library's progress callbacks cannot fail, so this unwinds instead, and the destructors on
-/// the way remove the temporary files.
-pub fn unwind_if_stopped() {
-    if let Err(stopped) = check() {
-        panic::resume_unwind(Box::new(stopped));
+/// Runs a library call whose progress callback cancels it after a signal, and tells that apart from
+/// the call's own outcome.
+pub fn stoppable<T>(
+    call: impl FnOnce() -> everbloom::Result<T>,
+) -> Result<everbloom::Result<T>, Stopped> {
+    match (call(), check()) {
+        (Err(error), Err(stopped)) if error.kind() == ErrorKind::Cancelled => Err(stopped),
+        (outcome, _) => Ok(outcome),
     }
-}
-
-/// Runs a call that may reach [`unwind_if_stopped`].
-pub fn stoppable<T>(call: impl FnOnce() -> T) -> Result<T, Stopped> {
-    panic::catch_unwind(AssertUnwindSafe(call)).map_err(|payload| {
-        *payload
-            .downcast()
-            .unwrap_or_else(|other| panic::resume_unwind(other))
-    })
 }

@@ -1,5 +1,6 @@
 //! `everbloom snapshot`.
 
+use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -34,11 +35,15 @@ impl Snapshot {
         let mut catching = None;
         let progress = |done, total| {
             // Not before the copying begins, since only dying can end a wait for the lock.
-            catching.get_or_insert_with(signals::catch);
-            show(done, total);
+            match catching.get_or_insert_with(signals::catch) {
+                Ok(()) => show(done, total),
+                Err(_) => ControlFlow::Break(()),
+            }
         };
         let copy = || everbloom::snapshot(&self.store, &self.destination, &options, progress);
-        let stats = signals::stoppable(copy)??;
+        let outcome = signals::stoppable(copy)?;
+        catching.transpose()?;
+        let stats = outcome?;
         let contents = text::contents(&stats);
         self.summary
             .print(&format!("{:?} has {contents}", self.destination));
