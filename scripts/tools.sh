@@ -90,3 +90,17 @@ need_boost() {
         export BOOST_INCLUDE
     fi
 }
+
+DEBIAN_PATHS=bench/target/debian-paths.txt
+
+# Fills $DEBIAN_PATHS with the path of every file in Debian.
+need_debian_paths() {
+    [[ ! -s $DEBIAN_PATHS ]] || return 0
+    need_debian apt-file
+    mkdir -p "$(dirname $DEBIAN_PATHS)"
+    if ((EUID == 0)); then apt-file update; else sudo apt-file update; fi >&2
+    # shellcheck disable=SC2016 # apt expands it.
+    apt-get indextargets --format '$(FILENAME)' 'Identifier: Contents-deb' | sort |
+        xargs /usr/lib/apt/apt-helper cat-file | LC_ALL=C sed -E 's/ +[^ ]+$//' >$DEBIAN_PATHS.part
+    mv $DEBIAN_PATHS.part $DEBIAN_PATHS
+}

@@ -6,6 +6,7 @@ mod check;
 mod compressed;
 mod create;
 mod csv;
+mod daily_exports;
 mod dedupe;
 #[cfg(target_os = "linux")]
 mod faults;
