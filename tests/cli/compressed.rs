@@ -144,8 +144,13 @@ fn archives_and_binary_tables_are_refused_by_name() {
     sandbox.write("list", lines(0..10));
     sandbox.ok("tar cf archive list");
     let tar = std::fs::read(sandbox.path("archive")).unwrap();
+    let mut unsigned_tar = tar.clone();
+    unsigned_tar[257..265].fill(0);
     for (name, bytes) in [
         ("tar", &tar[..]),
+        ("tar", &unsigned_tar),
+        ("DuckDB", b"checksumDUCK\x40\0\0\0"),
+        ("HDF5", b"\x89HDF\r\n\x1a\n\0"),
         ("zip", b"PK\x03\x04\x0a\0\0\0\0\0"),
         ("7-Zip", b"7z\xbc\xaf\x27\x1c\0\x04"),
         ("LZ4", b"\x04\x22\x4d\x18\x64\x40\xa7"),

@@ -89,6 +89,7 @@ fn every_way_of_saving_a_table_gives_the_same_keys() {
         (clean.trim_end().into(), ""),
         (format!("\n\r\n{clean}\n").into(), ""),
         (clean.replace('\n', "\r\n").into(), ""),
+        (clean.replace('\n', "\n  \n").into(), ""),
         (clean.replace('\n', ",\n").into(), ""),
         (clean.replace("nail", "nail,,").into(), ""),
         (clean.replace("id", "id,more").into(), ""),
@@ -171,6 +172,8 @@ fn a_header_that_does_not_fit_is_shown() {
     refused("id;n\n", "--column id", &["\"id;n\"", "--delimiter ';'"]);
     refused("id,n\n", "--header -f1", &["\"id,n\"", "--delimiter ','"]);
     refused("a,b\n", "--header -f3 -d,", &["no field 3", "\"a\", \"b\""]);
+    refused("n, id\n", "--column id", &["\" id\"", "--trim"]);
+    refused("n,ID\n", "--column id", &["\"ID\"", "case"]);
     refused("Sales\nid,n\n", "--column id", &["\"Sales\"", "title"]);
     refused("Sales\nid,n\n", "--header -f1 -d,", &["line 2", "title"]);
     refused("id,n,id\n", "--column id", &["twice", "1 and 3"]);

@@ -86,8 +86,11 @@ impl Sniffer {
         const UNPACK: &str = "unpack it, and give the text that is in it";
         let format = FileFormat::from_bytes(head);
         let (name, cure) = match (format, format.kind()) {
-            // The library knows neither ORC nor the files that `xz --format=lzma` makes.
+            // The library does not know these.
             _ if head.starts_with(b"ORC") => ("Apache ORC", EXPORT),
+            _ if head.starts_with(b"\x89HDF") => ("HDF5", EXPORT),
+            _ if head.get(8..12) == Some(b"DUCK") => ("DuckDB", EXPORT),
+            _ if has_tar_checksum(head) => ("tar", UNPACK),
             _ if head.starts_with(b"]\0\0") => ("LZMA", UNPACK),
             (Zip, _) => (
                 "zip",
@@ -115,6 +118,12 @@ impl Sniffer {
         };
         head.iter().all(is_text) && !head.windows(2).any(|pair| pair == [0, 0])
     }
+}
+
+/// The oldest kind of tar header has no signature, but it has six octal digits in this place.
+fn has_tar_checksum(head: &[u8]) -> bool {
+    matches!(head.get(148..156), Some([digits @ .., 0, b' '])
+        if digits.iter().all(|digit| matches!(digit, b'0'..=b'7')))
 }
 
 /// The extension of `list.gz`, and of `list.gz.1` as log rotation and wget name it.

@@ -32,10 +32,17 @@ impl Header {
     /// The index of each part of the key.
     pub fn locate(&self, keys: &KeyMaker) -> Result<Vec<usize>> {
         let parts = keys.options.parts();
-        let absent = |part| {
-            let cure = self.other_delimiter().unwrap_or_else(|| {
-                "check the name and --delimiter, and skip any title rows with tail -n +N".to_owned()
-            });
+        let absent = |part: usize| {
+            let near_miss = match parts {
+                Parts::Columns(names) => self.near_miss(names[part].as_bytes()),
+                _ => None,
+            };
+            let cure = near_miss
+                .or_else(|| self.other_delimiter())
+                .unwrap_or_else(|| {
+                    "check the name and --delimiter, and skip any title rows with tail -n +N"
+                        .to_owned()
+                });
             anyhow!(
                 "there is no {}; the header has {}; {cure}",
                 parts.name(part),
@@ -82,6 +89,16 @@ impl Header {
             first.describe()
         );
         Ok(())
+    }
+
+    /// Advice, if a name differs from `wanted` only in spaces or case.
+    fn near_miss(&self, wanted: &[u8]) -> Option<String> {
+        let mut names = self.names.iter().map(|name| name.trim_ascii());
+        let near = names.find(|name| name.eq_ignore_ascii_case(wanted))?;
+        Some(match near == wanted {
+            true => "give --trim to ignore the spaces around names and keys".to_owned(),
+            false => "upper and lower case must match".to_owned(),
+        })
     }
 
     /// Advice, if the first name looks like several that were not split.

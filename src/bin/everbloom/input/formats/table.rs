@@ -110,6 +110,11 @@ impl Parser for Table {
         let Some(fields) = self.splitter.split(&record, self.wanted)? else {
             return Ok(false);
         };
+        // A line of nothing but spaces is an empty line, unless the table may have only one column.
+        let width = self.header.as_ref().map(Header::width);
+        if fields.len() == 1 && width.unwrap_or(self.wanted) > 1 && text.trim_ascii().is_empty() {
+            return Ok(true);
+        }
         let parts = self.keys.options.parts();
         if parts == Parts::Whole {
             self.keys.add(
@@ -121,7 +126,7 @@ impl Parser for Table {
             return Ok(true);
         }
         // A stray delimiter before the key would make another field the key.
-        if let Some(width) = self.header.as_ref().map(Header::width) {
+        if let Some(width) = width {
             ensure!(
                 fields.len() <= width || fields.iter().skip(width).all(<[u8]>::is_empty),
                 "it has {} fields, but the header has only {width}; quote each field that holds \
