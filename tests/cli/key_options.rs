@@ -53,6 +53,7 @@ fn other_options_get_a_warning_if_they_change_the_keys() {
     for (first, later, warns) in [
         ("-f1 -d,", "", true),
         ("--column id", "", true),
+        ("--header", "", true),
         ("", "--column id", true),
         ("", "--trim", true),
         ("-f1 -d,", "-f2 -d,", true),

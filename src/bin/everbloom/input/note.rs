@@ -60,9 +60,9 @@ pub fn is_due(options: &KeyOptions, store: &Stats) -> bool {
 pub fn warning(options: &KeyOptions, store: &Stats) -> Option<String> {
     let note = store.key_options.as_deref()?;
     let given = options.to_string();
-    let was_forgotten = given == WHOLE_LINES;
-    let differs = parse(note).map_or(was_forgotten, |noted| changes_keys(&noted, options));
-    (differs && (store.keys > 0 || was_forgotten)).then(|| {
+    let was_forgotten = given == WHOLE_LINES && note != WHOLE_LINES;
+    let differs = store.keys > 0 && parse(note).is_some_and(|noted| changes_keys(&noted, options));
+    (was_forgotten || differs).then(|| {
         format!(
             "the store was made with {}, but this run uses {}; if that gives other keys, repeats \
              will pass for new",

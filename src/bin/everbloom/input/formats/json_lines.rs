@@ -145,7 +145,8 @@ fn classify<'a>(paths: &'a [String], prefix: &[u8], name: &[u8]) -> Member<'a> {
         let is_whole = path.len() == end;
         if (is_whole || path.get(end) == Some(&b'.'))
             && path[prefix.len()..end] == *name
-            && path.starts_with(prefix)
+            // Comparing with an empty slice is slow in glibc's AVX-512 memcmp.
+            && (prefix.is_empty() || path.starts_with(prefix))
         {
             if is_whole {
                 return Member::Wanted(index);
