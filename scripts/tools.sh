@@ -40,17 +40,24 @@ conda_prefix() {
     echo "$prefix"
 }
 
-# Puts the linters of scripts/linters.txt on the PATH.
-need_linters() {
+# Puts a Python that has these packages, and their programs, on the PATH.
+need_pypi() {
     local prefix
-    prefix=$(cache_for "$(<scripts/linters.txt)")
+    prefix=$(cache_for "$@")
     if [[ ! -e $prefix/complete ]]; then
         need_debian python3-venv
         python3 -m venv --clear "$prefix"
-        "$prefix/bin/pip" install -q -r scripts/linters.txt
+        "$prefix/bin/pip" install -q "$@" >&2
         touch "$prefix/complete"
     fi
     PATH=$prefix/bin:$PATH
+}
+
+# Puts the linters of scripts/linters.txt on the PATH.
+need_linters() {
+    local packages
+    mapfile -t packages < <(grep -v '^#' scripts/linters.txt)
+    need_pypi "${packages[@]}"
 }
 
 # Prints a directory with the Go and the staticcheck that the lint and the benchmark are pinned to.

@@ -23,7 +23,7 @@ const COMMANDS: [&str; 10] = [
 ];
 
 /// Seconds, and the most MiB resident.
-fn measure(installed: &Installed, script: &str, lines: &Path, directory: &Path) -> (f64, f64) {
+pub fn measure(installed: &Installed, script: &str, lines: &Path, directory: &Path) -> (f64, f64) {
     let mut timed = installed.command("time");
     timed
         .args([
@@ -52,12 +52,7 @@ fn measure(installed: &Installed, script: &str, lines: &Path, directory: &Path) 
 }
 
 pub fn run(settings: &Settings) {
-    let lines = settings
-        .lines
-        .as_ref()
-        .expect("this suite needs --lines")
-        .canonicalize()
-        .unwrap();
+    let lines = settings.lines();
     let count = std::fs::read(&lines)
         .unwrap()
         .iter()

@@ -11,6 +11,7 @@ mod peers;
 mod shapes;
 mod sharing;
 mod system;
+mod tables;
 mod upkeep;
 mod workload;
 
@@ -26,6 +27,8 @@ enum Suite {
     Interfaces,
     /// The command beside awk and sort
     Command,
+    /// CSV and JSON Lines, beside DuckDB and Miller
+    Tables,
     /// Other sizes, rates, keys, batches and kernels
     Shapes,
     /// Several threads and processes
@@ -51,7 +54,7 @@ struct Settings {
     /// Run only the contenders and cases whose names contain one of these
     #[arg(long)]
     only: Vec<String>,
-    /// The input for the command's suite
+    /// The input for the suites `command` and `tables`
     #[arg(long, env = "EVERBLOOM_BENCH_LINES")]
     lines: Option<PathBuf>,
     /// Draw the comparison with the peers into this SVG file
@@ -60,6 +63,11 @@ struct Settings {
 }
 
 impl Settings {
+    fn lines(&self) -> PathBuf {
+        let lines = self.lines.as_ref().expect("this suite needs --lines");
+        lines.canonicalize().unwrap()
+    }
+
     fn includes(&self, name: &str) -> bool {
         self.only.is_empty() || self.only.iter().any(|part| name.contains(part))
     }
@@ -78,6 +86,7 @@ fn main() {
             Suite::Peers => peers::run(&settings),
             Suite::Interfaces => interfaces::run(&settings),
             Suite::Command => command::run(&settings),
+            Suite::Tables => tables::run(&settings),
             Suite::Shapes => shapes::run(&settings),
             Suite::Sharing => sharing::run(&settings),
             Suite::Upkeep => upkeep::run(&settings),
