@@ -1,64 +1,38 @@
 //! Telling exactly which keys repeat. Keys with equal hashes are one key to the filter.
 
 use std::collections::HashSet;
-use std::hash::{BuildHasherDefault, Hasher};
 
 use super::hash::{Hash, scale};
 
-/// Whether each hash is the first of its kind.
+/// For each hash, whether no earlier one equals it.
+///
+/// This is a hash table with linear probing, whose slots hold positions in `hashes`. A `HashSet`
+/// would copy each hash, and takes up to twice as long once it outgrows the processor's cache.
 pub fn firsts(hashes: &[Hash]) -> Vec<bool> {
-    if hashes.len() <= 16 {
-        return (0..hashes.len())
-            .map(|at| !hashes[..at].contains(&hashes[at]))
-            .collect();
+    /// With most slots empty, the processor predicts the branch on an empty one.
+    const SLOTS_PER_HASH: usize = 4;
+    if hashes.len() > u32::MAX as usize {
+        let mut seen = HashSet::new();
+        return (hashes
+            .iter()
+            .map(|hash| seen.insert((hash.line, hash.lanes))))
+        .collect();
     }
-    // A set is slow, so a small one-word Bloom filter first finds the hashes that may repeat.
-    let words = hashes.len().div_ceil(4);
-    let mask = |hash: &Hash| {
-        1_u64 << (hash.lanes % 64) | 1 << (hash.lanes / 64 % 64) | 1 << (hash.lanes / 4096 % 64)
+    // A slot is 0 if it is empty, and otherwise 1 more than a position.
+    let mut slots = vec![0_u32; SLOTS_PER_HASH * hashes.len()];
+    let is_first = |(position, hash): (usize, &Hash)| {
+        // Not `hash.line`, since a build passes groups of hashes that share its top bits.
+        let mut slot = scale(hash.lanes, slots.len());
+        while let Some(earlier) = slots[slot].checked_sub(1) {
+            if hashes[earlier as usize] == *hash {
+                return false;
+            }
+            slot = if slot + 1 < slots.len() { slot + 1 } else { 0 };
+        }
+        slots[slot] = position as u32 + 1;
+        true
     };
-    // Not by the hash's line, which the hashes of a build's group have much in common.
-    let word = |hash: &Hash| scale(hash.lanes, words);
-    let mut seen_and_repeated = vec![(0, 0); words];
-    for hash in hashes {
-        let (seen, repeated) = &mut seen_and_repeated[word(hash)];
-        *repeated |= if mask(hash) & !*seen == 0 {
-            mask(hash)
-        } else {
-            0
-        };
-        *seen |= mask(hash);
-    }
-    let mut met = Hashes::default();
-    let is_first =
-        |hash: &Hash| mask(hash) & !seen_and_repeated[word(hash)].1 != 0 || met.insert(*hash);
-    hashes.iter().map(is_first).collect()
-}
-
-/// An exact set of hashes.
-type Hashes = HashSet<Hash, BuildHasherDefault<AlreadyHashed>>;
-
-impl std::hash::Hash for Hash {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.lanes);
-    }
-}
-
-#[derive(Default)]
-struct AlreadyHashed(u64);
-
-impl Hasher for AlreadyHashed {
-    fn write(&mut self, _: &[u8]) {
-        unreachable!("a Hash writes one u64");
-    }
-
-    fn write_u64(&mut self, word: u64) {
-        self.0 = word;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
+    hashes.iter().enumerate().map(is_first).collect()
 }
 
 #[cfg(test)]
@@ -83,5 +57,12 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn hashes_that_collide_in_the_last_slot_are_told_apart() {
+        let lanes = u64::MAX;
+        let hashes = [1, 2, 3, 2, 1, 4].map(|line| Hash { line, lanes });
+        assert_eq!(firsts(&hashes), [true, true, true, false, false, true]);
     }
 }
