@@ -84,6 +84,7 @@ impl Error {
 /// `true` from `contains_batch`, and `false` from `insert_batch` and `preview`.
 #[derive(Debug, thiserror::Error)]
 #[error("{error} (after {applied} keys of the batch)")]
+#[non_exhaustive]
 pub struct BatchError {
     /// How many keys, from the first on, were applied and answered.
     pub applied: usize,

@@ -13,6 +13,7 @@ pub const MAX_PAGES: u64 = 1 << 34;
 
 /// What a store was created with. These never change.
 #[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Parameters {
     /// The promised chance, at any size, that an absent key is reported present.
     pub error_rate: f64,
