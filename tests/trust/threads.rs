@@ -136,44 +136,58 @@ fn racing_appends_fill_each_sub_filter_exactly() {
     }
 }
 
-/// The asker has had no message from the inserter. The inserter only sees afterwards that the
-/// question had not been put yet. This takes two cores to fail.
+/// The asker gets no message from the inserter, since that would order the two by itself. The
+/// inserter only sees afterwards that the question had not been put yet. This takes two cores to fail.
 #[test]
 fn a_key_is_visible_before_its_insert_returns() {
-    const ROUNDS: u64 = 20_000;
+    /// The asker's delay sweeps over this many values, and the test covers each at least once.
+    const DELAYS: u64 = 800;
+    const MOST_ROUNDS: u64 = 25 * DELAYS;
     #[derive(Default)]
     #[repr(align(128))]
     struct Round(AtomicU64);
 
     let (_scratch, store) = scratch();
-    let writer = Writer::create(&store, &options(1e-3, 2 * ROUNDS)).unwrap();
+    let writer = Writer::create(&store, &options(1e-3, 2 * MOST_ROUNDS)).unwrap();
     let [inserter, asker, asked] = <[Round; 3]>::default();
-    // On a busy machine each meeting takes a time slice. The check holds without them.
+    // The threads meet before every round. On a busy machine that takes a time slice, so the test
+    // then runs fewer rounds.
     let deadline = Instant::now() + Duration::from_secs(2);
+    let last_round = AtomicU64::new(MOST_ROUNDS);
+    let rounds = || (1..).take_while(|&round| round <= last_round.load(SeqCst));
     let meet = |own: &Round, other: &Round, round| {
         own.0.store(round, SeqCst);
-        while other.0.load(SeqCst) < round && Instant::now() < deadline {
+        while other.0.load(SeqCst) < round {
             std::thread::yield_now();
         }
     };
+    // Neither of these panics, which would leave the other waiting.
     let insert = |round: u64| {
         meet(&inserter, &asker, round);
-        writer.insert(round.to_le_bytes()).unwrap();
-        asked.0.load(SeqCst) < round
+        let inserted = writer.insert(round.to_le_bytes());
+        inserted.map(|_| asked.0.load(SeqCst) < round)
     };
     let ask = |round: u64| {
+        if round >= DELAYS && Instant::now() > deadline {
+            last_round.store(round, SeqCst);
+        }
         // With the line in this core's cache, the inserter's store has to wait for it.
-        writer.contains(round.to_le_bytes()).unwrap();
+        let _ = writer.contains(round.to_le_bytes());
         meet(&asker, &inserter, round);
-        (0..round % 800).for_each(|step| _ = std::hint::black_box(step));
+        (0..round % DELAYS).for_each(|step| _ = std::hint::black_box(step));
         asked.0.store(round, SeqCst);
         fence(SeqCst);
-        writer.contains(round.to_le_bytes()).unwrap()
+        writer.contains(round.to_le_bytes())
     };
-    std::thread::scope(|scope| {
-        let returned_first = scope.spawn(|| (1..=ROUNDS).map(insert).collect::<Vec<_>>());
-        let found: Vec<_> = (1..=ROUNDS).map(ask).collect();
-        let rounds = returned_first.join().unwrap().into_iter().zip(found);
-        assert_eq!(rounds.filter(|&(first, found)| first && !found).count(), 0);
+    let (returned_first, found) = std::thread::scope(|scope| {
+        let returned_first = scope.spawn(|| rounds().map(insert).collect::<Vec<_>>());
+        let found: Vec<_> = rounds().map(ask).collect();
+        (returned_first.join().unwrap(), found)
     });
+    assert_eq!(returned_first.len(), found.len());
+    println!("rounds of insert beside lookup: {}", found.len());
+    for (returned_first, found) in returned_first.into_iter().zip(found) {
+        let (returned_first, found) = (returned_first.unwrap(), found.unwrap());
+        assert!(found || !returned_first);
+    }
 }
