@@ -1,7 +1,6 @@
 //! The README's chart, as SVG.
 
-use crate::measure::{Samples, figure};
-use crate::peers::Outcome;
+use crate::measure::figure;
 
 const LABELS: usize = 220;
 const PANEL: usize = 200;
@@ -9,22 +8,12 @@ const BAR: f64 = 150.0;
 const TOP: usize = 62;
 const ROW: usize = 24;
 
-type Column = (&'static str, fn(&Outcome) -> &Samples);
+const COLUMNS: [&str; 3] = ["insert", "look up an absent key", "look up a present key"];
 
-const COLUMNS: [Column; 3] = [
-    ("insert", |outcome| &outcome.insert),
-    ("look up an absent key", |outcome| &outcome.absent),
-    ("look up a present key", |outcome| &outcome.present),
-];
-
-pub fn draw(outcomes: &[Outcome], keys: u64) -> String {
-    let (width, height) = (
-        LABELS + COLUMNS.len() * PANEL,
-        TOP + outcomes.len() * ROW + 8,
-    );
-    let medians = outcomes
-        .iter()
-        .flat_map(|outcome| COLUMNS.map(|(_, samples)| samples(outcome).median()));
+/// Each row has a contender's name, and its time for each of the [`COLUMNS`].
+pub fn draw(rows: &[(&str, [f64; 3])], keys: u64) -> String {
+    let (width, height) = (LABELS + COLUMNS.len() * PANEL, TOP + rows.len() * ROW + 8);
+    let medians = rows.iter().flat_map(|&(_, medians)| medians);
     let slowest = medians.fold(0.0, f64::max);
     let text = |x: usize, y: usize, style: &str, words: &str| {
         format!(r#"<text x="{x}" y="{y}" {style}>{words}</text>"#)
@@ -41,7 +30,7 @@ pub fn draw(outcomes: &[Outcome], keys: u64) -> String {
         r#"<rect width="100%" height="100%" fill="white"/>"#.into(),
         text(10, 22, r#"font-weight="bold""#, &title),
     ];
-    for (column, (heading, _)) in COLUMNS.iter().enumerate() {
+    for (column, heading) in COLUMNS.iter().enumerate() {
         parts.push(text(
             LABELS + column * PANEL,
             TOP - 10,
@@ -49,21 +38,16 @@ pub fn draw(outcomes: &[Outcome], keys: u64) -> String {
             heading,
         ));
     }
-    for (row, outcome) in outcomes.iter().enumerate() {
+    for (row, &(name, medians)) in rows.iter().enumerate() {
         let y = TOP + row * ROW;
-        let colour = if outcome.name.starts_with("everbloom") {
+        let colour = if name.starts_with("everbloom") {
             "#1a7f5a"
         } else {
             "#a6adb4"
         };
-        parts.push(text(
-            LABELS - 10,
-            y + 13,
-            r#"text-anchor="end""#,
-            outcome.name,
-        ));
-        for (column, (_, samples)) in COLUMNS.iter().enumerate() {
-            let (x, median) = (LABELS + column * PANEL, samples(outcome).median());
+        parts.push(text(LABELS - 10, y + 13, r#"text-anchor="end""#, name));
+        for (column, median) in medians.into_iter().enumerate() {
+            let x = LABELS + column * PANEL;
             let length = (BAR * median / slowest).ceil() as usize;
             parts.push(format!(
                 r#"<rect x="{x}" y="{y}" width="{length}" height="17" fill="{colour}"/>"#

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use crate::Settings;
 use crate::installed::Installed;
 use crate::measure::{Samples, figure, row, seconds, table};
+use crate::settings::Settings;
 use crate::workload::scratch;
 
 /// Each runs in a shell, in one directory for the round, with `$1` as the file of lines.

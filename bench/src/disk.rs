@@ -4,8 +4,9 @@ use everbloom::{Options, Reader, ShipOptions, Writer};
 use tempfile::TempDir;
 
 use crate::measure::{Samples, figure, nanoseconds_each, row, seconds, table};
+use crate::settings::Settings;
+use crate::system;
 use crate::workload::{self, BATCH, count_true, defaults, filled, scratch, stream};
-use crate::{Settings, system};
 
 fn open(store: &TempDir) -> Writer {
     Writer::open(store, &Options::new()).unwrap()

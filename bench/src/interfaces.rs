@@ -10,9 +10,9 @@ use std::path::Path;
 
 use everbloom::{Keys, Reader, Writer};
 
-use crate::Settings;
 use crate::installed::Installed;
 use crate::measure::{Samples, nanoseconds_each, table};
+use crate::settings::Settings;
 use crate::workload::{self, BATCH, Key, defaults, filled, scratch};
 
 const RUST: &str = "Rust";

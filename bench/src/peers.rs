@@ -3,20 +3,28 @@
 use crate::contenders::floor::Floor;
 use crate::contenders::{self, Contender};
 use crate::measure::{Samples, figure, nanoseconds_each, row, table};
+use crate::settings::Settings;
 use crate::workload::{self, BATCH, Key, count_true};
-use crate::{Settings, chart, system};
+use crate::{chart, system};
 
 const LOOKUPS: usize = 5_000_000;
 const FLOOR: &str = "floor";
 
 #[derive(Default)]
-pub struct Outcome {
-    pub name: &'static str,
-    pub insert: Samples,
-    pub absent: Samples,
-    pub present: Samples,
+struct Outcome {
+    name: &'static str,
+    insert: Samples,
+    absent: Samples,
+    present: Samples,
     bytes: u64,
     false_positives: usize,
+}
+
+impl Outcome {
+    fn chart_row(&self) -> (&str, [f64; 3]) {
+        let times = [&self.insert, &self.absent, &self.present];
+        (self.name, times.map(Samples::median))
+    }
 }
 
 pub fn run(settings: &Settings) {
@@ -114,7 +122,8 @@ pub fn run(settings: &Settings) {
     }
     row!(FLOOR, "", floor_outcome.absent, "", "", "");
     if let Some(path) = &settings.chart {
-        std::fs::write(path, chart::draw(&outcomes, settings.keys)).unwrap();
+        let rows: Vec<_> = outcomes.iter().map(Outcome::chart_row).collect();
+        std::fs::write(path, chart::draw(&rows, settings.keys)).unwrap();
     }
     outcomes.push(floor_outcome);
     print_ratios(&outcomes);

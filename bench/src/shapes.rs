@@ -2,8 +2,8 @@
 
 use everbloom::{Keys, Options, Reader, Writer};
 
-use crate::Settings;
 use crate::measure::{Samples, figure, row, seconds, table};
+use crate::settings::Settings;
 use crate::workload::{self, BATCH, defaults, scratch};
 
 #[derive(Clone)]

@@ -6,8 +6,9 @@ use std::thread;
 use everbloom::{Options, Reader, Writer};
 
 use crate::measure::{Samples, nanoseconds_each, row, seconds, table};
+use crate::settings::Settings;
+use crate::system;
 use crate::workload::{self, BATCH, count_true, defaults, filled, scratch};
-use crate::{Settings, system};
 
 pub fn run(settings: &Settings) {
     readers(settings);

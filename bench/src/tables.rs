@@ -8,10 +8,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::Settings;
 use crate::command::measure;
 use crate::installed::Installed;
 use crate::measure::{Samples, figure, row, table};
+use crate::settings::Settings;
 use crate::workload::scratch;
 
 const ROWS: usize = 3_000_000;

@@ -6,8 +6,9 @@ use everbloom::{Builder, Options, Reader, RepairOptions, ShipOptions, Writer};
 
 use crate::contenders::floor::map_sub_filters;
 use crate::measure::{Samples, row, seconds, table};
+use crate::settings::Settings;
+use crate::system;
 use crate::workload::{defaults, key, scratch, stream};
-use crate::{Settings, system};
 
 pub fn run(settings: &Settings) {
     let sizes = [settings.keys, 10 * settings.keys];

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use super::Contender;
+use super::common::Contender;
 use crate::workload::{ERROR_RATE, Key};
 
 unsafe extern "C" {

@@ -6,7 +6,7 @@ use memmap2::Mmap;
 use tempfile::TempDir;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
-use super::{hash_all, sweep};
+use super::common::{hash_all, sweep};
 use crate::workload::{Key, defaults, filled};
 
 pub struct Floor {

@@ -3,7 +3,7 @@
 use fastbloom::BloomFilter;
 use growable_bloom_filter::GrowableBloom;
 
-use super::{Contender, each, peer_hash};
+use super::common::{Contender, each, peer_hash};
 use crate::workload::{ERROR_RATE, Key};
 
 pub fn growable(_: usize) -> Box<dyn Contender> {

@@ -3,7 +3,7 @@
 use everbloom::{Options, Reader, Writer};
 use tempfile::TempDir;
 
-use super::{Contender, each};
+use super::common::{Contender, each};
 use crate::workload::{Key, defaults, scratch};
 
 struct Ours {

@@ -2,7 +2,7 @@
 
 use sbbf_rs_safe::Filter;
 
-use super::{Contender, each, hash_all, peer_hash, sweep};
+use super::common::{Contender, each, hash_all, peer_hash, sweep};
 use crate::workload::{ERROR_RATE, Key};
 
 const BLOCK_BYTES: usize = 32;

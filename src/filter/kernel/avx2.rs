@@ -3,7 +3,8 @@
 use std::arch::asm;
 use std::arch::x86_64::*;
 
-use super::{Hash, LANES, Line, Simd};
+use super::simd::{LANES, Line, Simd};
+use crate::filter::hash::Hash;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());

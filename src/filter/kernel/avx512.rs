@@ -4,7 +4,8 @@ use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::avx2::Avx2;
-use super::{Hash, LANES, Line, Simd, Span, any_unrolled};
+use super::simd::{LANES, Line, Simd, Span, any_unrolled};
+use crate::filter::hash::Hash;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx512(());

@@ -3,7 +3,8 @@
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
 
-use super::{Hash, LANES, Line, Simd};
+use super::simd::{LANES, Line, Simd};
+use crate::filter::hash::Hash;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Neon(());

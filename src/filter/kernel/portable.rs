@@ -2,7 +2,8 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::{Hash, LANES, Line, Simd, Span};
+use super::simd::{LANES, Line, Simd, Span};
+use crate::filter::hash::Hash;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Portable;

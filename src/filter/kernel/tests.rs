@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::*;
+use crate::filter::hash::Hash;
 use crate::filter::page::{LINES_PER_PAGE, Page};
 use crate::filter::places::Flagged;
 use crate::filter::probe::Lines;

@@ -1,0 +1,59 @@
+//! The benchmark's command line.
+
+use std::path::PathBuf;
+
+use clap::{Parser, ValueEnum};
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Suite {
+    /// Beside the other filters
+    Peers,
+    /// From C, C++ and Go
+    Interfaces,
+    /// The command beside awk and sort
+    Command,
+    /// CSV and JSON Lines, beside DuckDB and Miller
+    Tables,
+    /// Other sizes, rates, keys, batches and kernels
+    Shapes,
+    /// Several threads and processes
+    Sharing,
+    /// Opening, closing, recovering, verifying, repairing and shipping
+    Upkeep,
+    /// Bytes written for each sync
+    Writes,
+    /// Lookups from an empty page cache
+    Cold,
+}
+
+#[derive(Parser)]
+pub struct Settings {
+    /// What to run [default: all of it]
+    pub suites: Vec<Suite>,
+    /// The size of the main store. The largest has ten times as many
+    #[arg(long, default_value_t = 100_000_000)]
+    pub keys: u64,
+    /// How often to repeat the slow measurements
+    #[arg(long, default_value_t = 3, value_parser = clap::builder::RangedU64ValueParser::<usize>::new().range(1..))]
+    pub rounds: usize,
+    /// Run only the contenders and cases whose names contain one of these
+    #[arg(long)]
+    pub only: Vec<String>,
+    /// The input for the suites `command` and `tables`
+    #[arg(long, env = "EVERBLOOM_BENCH_LINES")]
+    pub lines: Option<PathBuf>,
+    /// Draw the comparison with the peers into this SVG file
+    #[arg(long)]
+    pub chart: Option<PathBuf>,
+}
+
+impl Settings {
+    pub fn lines(&self) -> PathBuf {
+        let lines = self.lines.as_ref().expect("this suite needs --lines");
+        lines.canonicalize().unwrap()
+    }
+
+    pub fn includes(&self, name: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|part| name.contains(part))
+    }
+}
