@@ -1,0 +1,91 @@
+//! Keeps the source in the shape that `docs/architecture.md` describes.
+
+mod imports;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::Path;
+
+use imports::{Imports, imports, read_crate};
+
+/// The library's layers, from the top. A file is in the first that its path starts with, and the
+/// files directly in `src` are below them all.
+const LAYERS: [&str; 12] = [
+    "lib.rs",
+    "simulator/",
+    "ffi/",
+    "store/publish/",
+    "store/check/",
+    "store/write/",
+    "store/read/",
+    "store/chain/",
+    "store/",
+    "format/",
+    "os/",
+    "filter/",
+];
+
+fn imports_in(folder: &str) -> Imports {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+    imports(&read_crate(&folder))
+}
+
+fn depth(file: &str) -> usize {
+    let layer = LAYERS.iter().position(|layer| file.starts_with(layer));
+    assert!(
+        layer.is_some() || !file.contains('/'),
+        "give {file} a layer"
+    );
+    layer.unwrap_or(LAYERS.len())
+}
+
+#[test]
+fn no_import_points_up() {
+    let mut upward = Vec::new();
+    for (file, imported) in imports_in("src") {
+        let above = imported.iter().filter(|other| depth(other) < depth(&file));
+        upward.extend(above.map(|other| format!("{file} imports {other}")));
+    }
+    assert!(upward.is_empty(), "{upward:#?}");
+}
+
+/// The shortest way from `start` through its imports back to itself, if there is one.
+fn shortest_circle<'a>(imports: &'a Imports, start: &'a str) -> Option<Vec<&'a str>> {
+    let (mut seen, mut ways) = (BTreeSet::new(), VecDeque::from([vec![start]]));
+    while let Some(way) = ways.pop_front() {
+        for next in &imports[way[way.len() - 1]] {
+            if next == start {
+                return Some(way);
+            }
+            if seen.insert(next) {
+                ways.push_back([&way[..], &[next]].concat());
+            }
+        }
+    }
+    None
+}
+
+/// Imports that close a circle, each as the crate, the file and what it imports. Remove these as
+/// they are mended, and add none.
+const EXCUSED: [[&str; 3]; 2] = [
+    [
+        "src/bin/everbloom",
+        "commands/generate.rs",
+        "commands/mod.rs",
+    ],
+    ["src/bin/everbloom", "commands/info.rs", "commands/mod.rs"],
+];
+
+#[test]
+fn no_files_import_each_other_in_a_circle() {
+    for folder in ["src", "src/bin/everbloom", "bench/src"] {
+        let mut imports = imports_in(folder);
+        for [_, file, imported] in EXCUSED.into_iter().filter(|one| one[0] == folder) {
+            let was_there = imports.get_mut(file).unwrap().remove(imported);
+            assert!(was_there, "{file} needs no excuse any more");
+        }
+        let circles = (imports.keys()).filter_map(|file| shortest_circle(&imports, file));
+        if let Some(circle) = circles.min_by_key(Vec::len) {
+            panic!("in {folder}, each of {circle:?} imports the next, and the last the first");
+        }
+    }
+}
