@@ -18,7 +18,7 @@ use crate::workload::{self, BATCH, Key, defaults, filled, scratch};
 const RUST: &str = "Rust";
 const RUST_ARRAYS: &str = "Rust, with `[u8; 16]` keys";
 const KEYS: usize = 256 * BATCH;
-/// So few that their lines stay in the processor's cache, and a call's own cost shows.
+/// So few keys that their lines stay in the processor's cache, and a call's own cost shows.
 const CACHED_KEYS: usize = 256;
 const COLUMNS: [&str; 7] = [
     "absent, packed",

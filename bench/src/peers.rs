@@ -67,7 +67,7 @@ pub fn run(settings: &Settings) {
         name: FLOOR,
         ..Outcome::default()
     };
-    // The first round maps and checks the pages, and is timed with the other first passes.
+    // Round 0 maps and verifies the pages, so it is left out. The shapes suite times such first passes.
     for round in 0..=2 * settings.rounds + 1 {
         for (_, contender, outcome) in &mut entries {
             let contender = contender.as_deref().unwrap();

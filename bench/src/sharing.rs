@@ -16,12 +16,12 @@ pub fn run(settings: &Settings) {
 }
 
 fn readers(settings: &Settings) {
-    // Halves, so that neither reader fetches lines for the other.
+    // Each reader gets half of the keys, so that neither warms the cache for the other.
     let absent = workload::absent(40_000_000);
     let halves: Vec<_> = absent.chunks(absent.len() / 2).collect();
     let [threads, processes, slow_writer, busy_writer] =
         Samples::interleaved(2 * settings.rounds + 1, || {
-            // Just after a growth, so that the writer below does not lengthen the chain.
+            // The store has just grown, so the writer below does not lengthen the chain.
             let mut next_key = settings.keys / 100 * 64;
             let store = filled(&defaults(), next_key);
             let reader = Reader::open(&store).unwrap();

@@ -13,7 +13,7 @@ const ABSENT: u64 = 1 << 50;
 
 pub type Key = [u8; 16];
 
-/// Distinct for each number.
+/// A key that is different for each number.
 pub fn key(number: u64) -> Key {
     let spread = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
     (u128::from(spread) << 64 | u128::from(spread.rotate_left(29) ^ number)).to_le_bytes()
@@ -27,7 +27,7 @@ pub fn absent_numbers(count: usize) -> Range<u64> {
     ABSENT..ABSENT + count as u64
 }
 
-/// Drawn evenly from the first `inserted` numbers.
+/// Keys drawn evenly from the first `inserted` numbers.
 pub fn present_numbers(count: usize, inserted: u64) -> impl Iterator<Item = u64> {
     let mut random = fastrand::Rng::with_seed(1);
     (0..count).map(move |_| random.u64(..inserted))
@@ -45,7 +45,7 @@ pub fn defaults() -> Options {
     Options::new().error_rate(ERROR_RATE)
 }
 
-/// Beside the benchmark's binary, since the usual temporary directory may be in memory.
+/// A directory beside the benchmark's binary, since the usual temporary directory may be in memory.
 pub fn scratch() -> TempDir {
     let binary = std::env::current_exe().unwrap();
     tempfile::tempdir_in(binary.parent().unwrap()).unwrap()

@@ -24,7 +24,7 @@ impl Pointers<'_> {
     /// # Safety
     /// `keys` is null or points to `count` keys, each of which is null or points to its bytes.
     pub(super) unsafe fn new(keys: *const everbloom_key, count: usize) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees what `# Safety` above asks.
         let keys = unsafe { array(keys, count, "keys") }?;
         // A null pointer or a huge length sets the top bit. Unlike comparisons, this vectorises.
         let suspect = (keys.iter()).fold(0, |bits, key| {
@@ -72,11 +72,11 @@ impl Packed<'_> {
         offsets: *const u64,
         count: usize,
     ) -> Result<Self> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller guarantees what `# Safety` above asks.
         let bytes = unsafe { pointer::bytes(bytes, bytes_length, "bytes") }?;
         let offsets = match count {
             0 => &[0],
-            // SAFETY: the caller's promise. A count that saturates is refused as too long.
+            // SAFETY: see `# Safety` above. A count that saturates is refused as too long.
             _ => unsafe { array(offsets, count.saturating_add(1), "offsets") }?,
         };
         check_offsets(offsets, bytes.len() as u64)?;
@@ -86,7 +86,7 @@ impl Packed<'_> {
 
 fn check_offsets(offsets: &[u64], end: u64) -> Result<()> {
     let steps = || offsets.iter().zip(&offsets[1..]);
-    // A step back or a huge offset sets the top bit. Unlike comparisons, this vectorises.
+    // A decreasing or huge offset sets the top bit. Unlike comparisons, this vectorises.
     let suspect = steps().fold(0, |bits, (&from, &to)| bits | from | to.wrapping_sub(from));
     let last = offsets.len() - 1;
     if suspect.cast_signed() >= 0 && offsets[last] <= end {
@@ -154,7 +154,7 @@ pub(super) unsafe fn answer<H, K: Keys>(
     let mut filled: &mut [bool] = &mut [];
     let status = guard(error, || {
         let start = array_start(answers, count, "answers")?.as_ptr();
-        // SAFETY: the caller's promise. The bytes become valid `bool`s before they are borrowed.
+        // SAFETY: see `# Safety` above. The bytes become valid `bool`s before they are borrowed.
         filled = unsafe {
             start.write_bytes(unanswered.into(), count);
             slice::from_raw_parts_mut(start.cast(), count)
@@ -163,7 +163,7 @@ pub(super) unsafe fn answer<H, K: Keys>(
         note_applied(call(handle, &keys, filled), &keys, &mut done)
     });
     if status != EVERBLOOM_OK {
-        // A panic can leave provisional answers behind.
+        // A panic may have left answers that wrongly mean "absent".
         filled[done..].fill(unanswered);
     }
     preset(applied, done);

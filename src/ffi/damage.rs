@@ -87,7 +87,7 @@ pub unsafe extern "C" fn everbloom_verify(
 ) -> everbloom_status {
     guard(error, || {
         let verification = required(preset(verification, null_mut()), "verification")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let found =
             unsafe { crate::verify(pointer::path(path, "path")?, reporter(progress, context)) }?;
         *verification = allocate(|arena| everbloom_verification {
@@ -103,7 +103,7 @@ pub unsafe extern "C" fn everbloom_verify(
 /// Frees a verification, and all that it points to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn everbloom_verification_free(verification: *mut everbloom_verification) {
-    // SAFETY: the header's rules; every result comes from `allocate`.
+    // SAFETY: everbloom.h allows only a result of this library here, and each comes from `allocate`.
     unsafe { free(verification) }
 }
 
@@ -122,7 +122,7 @@ pub unsafe extern "C" fn everbloom_repair(
 ) -> everbloom_status {
     guard(error, || {
         let report = required(preset(report, null_mut()), "report")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let done = unsafe {
             crate::repair(
                 pointer::path(path, "path")?,
@@ -146,6 +146,6 @@ pub unsafe extern "C" fn everbloom_repair(
 /// Frees a report, and all that it points to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn everbloom_repair_report_free(report: *mut everbloom_repair_report) {
-    // SAFETY: the header's rules; every result comes from `allocate`.
+    // SAFETY: everbloom.h allows only a result of this library here, and each comes from `allocate`.
     unsafe { free(report) }
 }

@@ -1,10 +1,9 @@
 //! The C ABI: conversion only, no logic.
 //!
 //! The doc comments of the public items become `include/everbloom.h`, so they are written for C
-//! programmers. The rules that all calls share are at the top of `cbindgen.toml`; the SAFETY
-//! comments here call them "the header's rules". Pointers to single values arrive as
-//! `Option<&T>`, `Option<Box<T>>` or, for outputs, `Option<&mut MaybeUninit<T>>`, which leaves
-//! `unsafe` to buffers, strings and callbacks.
+//! programmers. The rules that all calls share are at the top of `cbindgen.toml`, from where
+//! they go into the header. Pointers to single values arrive as `Option<&T>`, `Option<Box<T>>` or, for
+//! outputs, `Option<&mut MaybeUninit<T>>`, so only buffers, strings and callbacks need `unsafe`.
 
 #![allow(unsafe_code, non_camel_case_types)]
 #![allow(

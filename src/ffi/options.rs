@@ -112,7 +112,7 @@ unsafe fn read<T: FromBytes + IntoBytes>(
         return Ok(copy);
     }
     let name = type_name::<T>().rsplit(':').next().unwrap_or_default();
-    // SAFETY: every version begins with its size.
+    // SAFETY: every version of an options struct begins with its size, as a `u32`.
     let size = unsafe { options.cast::<u32>().read_unaligned() } as usize;
     if !(first_version_bytes..=MAX_OPTIONS_BYTES).contains(&size) {
         return Err(Error::invalid(format!(
@@ -120,7 +120,7 @@ unsafe fn read<T: FromBytes + IntoBytes>(
             name.to_uppercase()
         )));
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees what `# Safety` above asks.
     let bytes = unsafe { array(options.cast::<u8>(), size, name) }?;
     let (known, unknown) = bytes.split_at(size.min(size_of::<T>()));
     if unknown.iter().any(|&byte| byte != 0) {
@@ -145,7 +145,7 @@ fn milliseconds(count: u32) -> Duration {
     Duration::from_millis(count.into())
 }
 
-/// Applies parameters that are given, and crosses off their bits.
+/// Applies the parameters that are given, and clears their bits, so that unknown bits remain.
 struct Given {
     options: Options,
     unclaimed_bits: u64,
@@ -169,7 +169,7 @@ impl Given {
 /// # Safety
 /// As for [`read`].
 pub(super) unsafe fn store_options(options: *const everbloom_options) -> Result<Options> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees what `# Safety` above asks.
     let c = unsafe { read(options, 72) }?;
     let given = Given {
         options: Options::new()
@@ -207,7 +207,7 @@ pub(super) unsafe fn store_options(options: *const everbloom_options) -> Result<
 /// # Safety
 /// As for [`read`].
 pub(super) unsafe fn ship_options(options: *const everbloom_ship_options) -> Result<ShipOptions> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees what `# Safety` above asks.
     let c = unsafe { read(options, 16) }?;
     Ok(ShipOptions::new()
         .wait(milliseconds(c.wait_ms))
@@ -220,7 +220,7 @@ pub(super) unsafe fn ship_options(options: *const everbloom_ship_options) -> Res
 pub(super) unsafe fn repair_options(
     options: *const everbloom_repair_options,
 ) -> Result<RepairOptions> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees what `# Safety` above asks.
     let c = unsafe { read(options, 20) }?;
     Ok(RepairOptions::new()
         .wait(milliseconds(c.wait_ms))

@@ -68,7 +68,7 @@ pub(super) unsafe fn bytes<'a>(
     length: usize,
     name: &str,
 ) -> Result<&'a [u8]> {
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees what `# Safety` above asks.
     unsafe { array(start.cast(), length, name) }
 }
 
@@ -78,7 +78,7 @@ pub(super) unsafe fn path<'a>(start: *const c_char, name: &str) -> Result<&'a Pa
     if start.is_null() {
         return Err(null(name));
     }
-    // SAFETY: the caller's promise.
+    // SAFETY: the caller guarantees what `# Safety` above asks.
     let text = unsafe { CStr::from_ptr(start) };
     Ok(Path::new(OsStr::from_bytes(text.to_bytes())))
 }

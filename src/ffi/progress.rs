@@ -34,7 +34,7 @@ pub(super) unsafe fn reporter(
         // This call may itself have been made by another call's callback.
         let outer = REPLY.replace(Some(GO_ON));
         if let Some(progress) = progress {
-            // SAFETY: the caller's promise.
+            // SAFETY: the caller guarantees what `# Safety` above asks.
             unsafe { progress(context, done, total) }
         }
         REPLY.replace(outer).unwrap_or(GO_ON)

@@ -32,7 +32,7 @@ pub unsafe extern "C" fn everbloom_reader_open(
 ) -> everbloom_status {
     guard(error, || {
         let reader = required(preset(reader, None), "reader")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let path = unsafe { pointer::path(path, "path") }?;
         *reader = Some(Box::new(everbloom_reader(Reader::open(path)?)));
         Ok(())
@@ -56,7 +56,7 @@ pub unsafe extern "C" fn everbloom_reader_contains(
 ) -> everbloom_status {
     guard(error, || {
         let present = required(preset(present, PRESENT), "present")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let key = unsafe { pointer::bytes(key, key_length, "key") }?;
         *present = inner(reader)?.contains(key)?;
         Ok(())
@@ -73,7 +73,7 @@ pub unsafe extern "C" fn everbloom_reader_contains_batch(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Pointers::new(keys, count);
         answer(
@@ -101,7 +101,7 @@ pub unsafe extern "C" fn everbloom_reader_contains_packed(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
@@ -127,7 +127,7 @@ pub unsafe extern "C" fn everbloom_reader_preview_batch(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Pointers::new(keys, count);
         answer(
@@ -155,7 +155,7 @@ pub unsafe extern "C" fn everbloom_reader_preview_packed(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
@@ -196,7 +196,7 @@ pub unsafe extern "C" fn everbloom_reader_bookmark(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     let bookmark = || inner(reader)?.bookmark();
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     guard(error, || unsafe {
         copy_bookmark(bookmark, buffer, capacity, length)
     })

@@ -45,7 +45,7 @@ pub unsafe extern "C" fn everbloom_snapshot(
     stats: Option<&mut MaybeUninit<*mut everbloom_stats>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     let snapshot = || unsafe {
         crate::snapshot(
             pointer::path(path, "path")?,
@@ -69,7 +69,7 @@ pub unsafe extern "C" fn everbloom_builder_new(
 ) -> everbloom_status {
     guard(error, || {
         let builder = required(preset(builder, None), "builder")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let started = unsafe {
             Builder::new(
                 pointer::path(destination, "destination")?,
@@ -91,7 +91,7 @@ pub unsafe extern "C" fn everbloom_builder_add(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     guard(error, || {
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let key = unsafe { pointer::bytes(key, key_length, "key") }?;
         inner(builder)?.add(key)
     })
@@ -105,7 +105,7 @@ pub unsafe extern "C" fn everbloom_builder_add_batch(
     count: usize,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     let keys = unsafe { Pointers::new(keys, count) };
     guard(error, || inner(builder)?.add_batch(&keys?))
 }
@@ -120,7 +120,7 @@ pub unsafe extern "C" fn everbloom_builder_add_packed(
     count: usize,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     let keys = unsafe { Packed::new(bytes, bytes_length, offsets, count) };
     guard(error, || inner(builder)?.add_batch(&keys?))
 }
@@ -148,7 +148,7 @@ pub unsafe extern "C" fn everbloom_builder_set_bookmark(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     guard(error, || {
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let bookmark = unsafe { pointer::bytes(bookmark, bookmark_length, "bookmark") }?;
         inner(builder)?.set_bookmark(bookmark)
     })
@@ -165,7 +165,7 @@ pub unsafe extern "C" fn everbloom_builder_finish(
     stats: Option<&mut MaybeUninit<*mut everbloom_stats>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     let progress = unsafe { reporter(progress, context) };
     guard(error, || {
         ship(stats, || required(builder, "builder")?.0.finish(progress))

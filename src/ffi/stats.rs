@@ -123,7 +123,7 @@ pub unsafe extern "C" fn everbloom_plan(
     guard(error, || {
         let single_filter_bytes = preset(single_filter_bytes, 0);
         let stats = required(preset(stats, null_mut()), "stats")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let plan = crate::plan(&unsafe { store_options(options) }?, keys)?;
         *stats = export_stats(&plan.stats);
         if let Some(bytes) = single_filter_bytes {
@@ -136,6 +136,6 @@ pub unsafe extern "C" fn everbloom_plan(
 /// Frees statistics, and all that they point to.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn everbloom_stats_free(stats: *mut everbloom_stats) {
-    // SAFETY: the header's rules; every result comes from `allocate`.
+    // SAFETY: everbloom.h allows only a result of this library here, and each comes from `allocate`.
     unsafe { free(stats) }
 }

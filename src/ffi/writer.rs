@@ -50,7 +50,7 @@ pub unsafe extern "C" fn everbloom_writer_open(
 ) -> everbloom_status {
     guard(error, || {
         let writer = required(preset(writer, None), "writer")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let (path, options) = unsafe { (pointer::path(path, "path")?, store_options(options)?) };
         let opened = match mode {
             EVERBLOOM_OPEN => Writer::open(path, &options),
@@ -87,7 +87,7 @@ pub unsafe extern "C" fn everbloom_writer_insert(
 ) -> everbloom_status {
     guard(error, || {
         let is_new = required(preset(is_new, NOT_NEW), "is_new")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let key = unsafe { pointer::bytes(key, key_length, "key") }?;
         *is_new = inner(writer)?.insert(key)?;
         Ok(())
@@ -104,7 +104,7 @@ pub unsafe extern "C" fn everbloom_writer_insert_batch(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Pointers::new(keys, count);
         answer(
@@ -132,7 +132,7 @@ pub unsafe extern "C" fn everbloom_writer_insert_packed(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
@@ -157,7 +157,7 @@ pub unsafe extern "C" fn everbloom_writer_append(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     guard(error, || {
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let key = unsafe { pointer::bytes(key, key_length, "key") }?;
         inner(writer)?.append(key)
     })
@@ -183,7 +183,7 @@ pub unsafe extern "C" fn everbloom_writer_append_batch(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     let keys = unsafe { Pointers::new(keys, count) };
     guard(error, || append_all(writer, keys, applied))
 }
@@ -199,7 +199,7 @@ pub unsafe extern "C" fn everbloom_writer_append_packed(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     let keys = unsafe { Packed::new(bytes, bytes_length, offsets, count) };
     guard(error, || append_all(writer, keys, applied))
 }
@@ -215,7 +215,7 @@ pub unsafe extern "C" fn everbloom_writer_contains(
 ) -> everbloom_status {
     guard(error, || {
         let present = required(preset(present, PRESENT), "present")?;
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let key = unsafe { pointer::bytes(key, key_length, "key") }?;
         *present = inner(writer)?.contains(key)?;
         Ok(())
@@ -232,7 +232,7 @@ pub unsafe extern "C" fn everbloom_writer_contains_batch(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Pointers::new(keys, count);
         answer(
@@ -260,7 +260,7 @@ pub unsafe extern "C" fn everbloom_writer_contains_packed(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
@@ -288,7 +288,7 @@ pub unsafe extern "C" fn everbloom_writer_preview_batch(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Pointers::new(keys, count);
         answer(
@@ -316,7 +316,7 @@ pub unsafe extern "C" fn everbloom_writer_preview_packed(
     applied: Option<&mut MaybeUninit<usize>>,
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     unsafe {
         let keys = Packed::new(bytes, bytes_length, offsets, count);
         answer(
@@ -351,7 +351,7 @@ pub unsafe extern "C" fn everbloom_writer_sync_with_bookmark(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     guard(error, || {
-        // SAFETY: the header's rules.
+        // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
         let bookmark = unsafe { pointer::bytes(bookmark, bookmark_length, "bookmark") }?;
         inner(writer)?.sync_with_bookmark(bookmark)
     })
@@ -368,7 +368,7 @@ pub unsafe extern "C" fn everbloom_writer_bookmark(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     let bookmark = || inner(writer)?.bookmark();
-    // SAFETY: the header's rules.
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
     guard(error, || unsafe {
         copy_bookmark(bookmark, buffer, capacity, length)
     })

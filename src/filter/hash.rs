@@ -7,7 +7,7 @@ use xxhash_rust::const_xxh3::const_custom_default_secret;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// One line's worth of a key's hash. The same value serves every sub-filter.
+/// A key's hash, which picks one line and eight bits in it. The same value serves every sub-filter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Hash {
@@ -52,28 +52,31 @@ impl Hash {
     }
 }
 
-/// Picks one of `count` things by the top bits of `word`.
+/// Maps `word` to `0..count` by its top bits, with a multiplication in place of a division.
 #[inline(always)]
 pub fn scale(word: u64, count: usize) -> usize {
     ((u128::from(word) * count as u128) >> 64) as usize
 }
 
-/// XXH3 mixes its seed into a key of up to this length, and into a table for a longer one.
+/// XXH3 uses its seed directly for keys up to this length. For longer keys it first derives a
+/// 192-byte table from the seed, which it calls the secret.
 const LONGEST_SHORT_KEY: usize = 240;
 
-/// The same XXH3-128. Making the table takes as long as hashing 256 bytes, so the last one is kept,
-/// and this library picks its instructions at run time, though it is the slower on short keys.
+/// The same XXH3-128, in about 60% of the time that `xxhash-rust` takes for a long key.
+///
+/// `twox-hash` picks its SIMD instructions at run time, but is the slower crate on short keys. Each
+/// thread keeps the secret of its last seed, since deriving it would add 40% to a 256-byte key.
 #[inline(never)]
 fn xxh3_of_long_key(key: &[u8], seed: u64) -> u128 {
     thread_local! {
-        static LAST: RefCell<(u64, [u8; 192])> =
+        static SEED_AND_SECRET: RefCell<(u64, [u8; 192])> =
             const { RefCell::new((0, const_custom_default_secret(0))) };
     }
-    LAST.with_borrow_mut(|last| {
+    SEED_AND_SECRET.with_borrow_mut(|last| {
         if last.0 != seed {
             *last = (seed, const_custom_default_secret(seed));
         }
-        XxHash3_128::oneshot_with_secret(&last.1, key).expect("the table has the usual length")
+        XxHash3_128::oneshot_with_secret(&last.1, key).expect("the secret has the usual length")
     })
 }
 

@@ -3,7 +3,7 @@
 use super::hash::Hash;
 use super::kernel::{Kernel, prefetch, with_simd};
 
-/// A key's bytes are asked for this many keys early. They may be anywhere in memory.
+/// How many keys ahead the hashing loop prefetches. A batch's keys may be anywhere in memory.
 const KEYS_AHEAD: usize = 128;
 
 /// A batch of keys. Implement it to pass keys from your own layout without copying them.
@@ -65,13 +65,15 @@ keys_by_indexing!([K]);
 keys_by_indexing!(Vec<K>);
 keys_by_indexing!([K; N], const N);
 
-/// A batch, seen as hashes. This keeps everything behind it from being compiled for each key type.
+/// A batch, seen as hashes. Batch code takes a `dyn Source`, so it is compiled once and not for each
+/// type of key.
 pub trait Source {
     fn len(&self) -> usize;
     /// Hashes the keys from `first` on.
     fn fill(&self, first: usize, hashes: &mut [Hash]);
 }
 
+/// A [`Source`] that hashes the caller's keys on demand.
 pub struct Hashed<'a, K: ?Sized> {
     pub keys: &'a K,
     pub seed: u64,
@@ -84,7 +86,7 @@ impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
     }
 
     fn fill(&self, first: usize, hashes: &mut [Hash]) {
-        // The wider kernels' instructions make the hash faster too.
+        // The hash uses no SIMD kernel, but is faster when compiled with a kernel's instructions.
         with_simd!(self.kernel, |_simd| hash_each(
             self.keys, self.seed, first, hashes
         ));
@@ -95,13 +97,14 @@ impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
 fn hash_each(keys: &(impl Keys + ?Sized), seed: u64, first: usize, hashes: &mut [Hash]) {
     let count = keys.len();
     assert!(first <= count && hashes.len() <= count - first);
-    // Two loops, since a branch in one costs a fifth of a short key's time.
-    let followed = (count - first).saturating_sub(KEYS_AHEAD).min(hashes.len());
-    let (early, late) = hashes.split_at_mut(followed);
+    // The last keys have no later key to prefetch. They get their own loop, since testing for that
+    // would cost a fifth of a short key's time.
+    let prefetching = (count - first).saturating_sub(KEYS_AHEAD).min(hashes.len());
+    let (early, late) = hashes.split_at_mut(prefetching);
     for (index, hash) in (first..count).zip(early) {
         *hash = hash_at(keys, index, seed, Some(index + KEYS_AHEAD));
     }
-    for (index, hash) in (first + followed..count).zip(late) {
+    for (index, hash) in (first + prefetching..count).zip(late) {
         *hash = hash_at(keys, index, seed, None);
     }
 }

@@ -1,4 +1,4 @@
-//! The filter itself: hashing, sizing, the growth schedule and the probe kernels. No I/O.
+//! The filter itself: hashing, sizing, the growth schedule and the SIMD kernels. No I/O.
 
 pub mod hash;
 #[allow(unsafe_code)]

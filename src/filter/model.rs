@@ -1,7 +1,9 @@
 //! The error rate of a sub-filter, and the size that a rate needs.
 //!
-//! Everything depends on the *load*: the mean number of masks offered to a line. The *counted
-//! load* is lower, because `insert` does not count the keys that it skips as false positives.
+//! A *mask* is the eight bits that a key has in one line. Everything depends on the *load*: the mean
+//! number of masks that have been added to a line. The *counted load* is lower, because `insert` does
+//! not count the keys that it skips as false positives.
+//!
 //! Only `libm` and basic arithmetic are used, so every platform makes files of the same size.
 
 use libm::{exp, pow, sqrt};
@@ -10,10 +12,11 @@ use super::kernel::LANES;
 
 pub const MAX_LINES_PER_KEY: u32 = 32;
 
-/// A line under this load matches over 99.9% of masks.
+/// A line with this load matches over 99.9% of masks.
 const MAX_LOAD: f64 = 600.0;
 
-/// The chance that a mask matches a line: the Poisson mean of the chance for `j` masks.
+/// The chance that a random mask matches a line. A line's number of masks follows a Poisson
+/// distribution, so this is the weighted mean of the chance for each number.
 fn line_rate(load: f64) -> f64 {
     let mut weight = exp(-load);
     let mut clear = 1.0;
@@ -57,7 +60,8 @@ fn counted_load(load: f64, lines_per_key: u32) -> f64 {
     load - skipped * step / 3.0
 }
 
-/// How many counted keys a line stands for when masks match it with the chance `line_rate`.
+/// The number of counted keys for each line, at the load where a random mask matches a line with the
+/// chance `line_rate`.
 pub fn keys_per_line_at(line_rate: f64, lines_per_key: u32) -> f64 {
     counted_load(load_for(line_rate), lines_per_key) / f64::from(lines_per_key)
 }
@@ -78,7 +82,8 @@ impl Density {
         }
     }
 
-    /// Each line costs a cache miss, so this takes the fewest whose size is within 5% of the least.
+    /// Each of a key's lines costs a cache miss, so this takes the fewest lines a key that give a
+    /// size within 5% of the smallest.
     pub fn for_target(target: f64) -> Self {
         let improving = Self::improving(target);
         let best = improving[improving.len() - 1];
@@ -88,7 +93,7 @@ impl Density {
             .unwrap_or(best)
     }
 
-    /// The densities with 1, 2, 3... lines a key, for as long as they rise.
+    /// The densities with 1, 2, 3... lines a key, for as long as another line saves space.
     fn improving(target: f64) -> Vec<Self> {
         let mut densities = vec![Self::with(1, target)];
         for lines_per_key in 2..=MAX_LINES_PER_KEY {
@@ -101,13 +106,14 @@ impl Density {
         densities
     }
 
-    /// The expected error rate, when the share `filled` of the lines has been filled with ones.
+    /// The expected error rate, when a repair has filled the share `filled` of the lines with ones.
     pub fn rate(self, filled: f64) -> f64 {
         let lines_per_key = self.lines_per_key;
         if filled >= 1.0 {
             return 1.0;
         }
-        // Keys that fall wholly on filled lines are never counted, so the rest take more.
+        // A key whose lines are all filled looks present and is never counted. So the same count
+        // means a higher load on the other lines.
         let counted =
             self.keys_per_line * f64::from(lines_per_key) / (1.0 - power(filled, lines_per_key));
         // Newton's method. The counted load is concave, so this approaches from below.
@@ -130,7 +136,7 @@ impl Density {
 
 /// The chance that at least one of several sub-filters gives a false positive.
 pub fn compound(rates: impl IntoIterator<Item = f64>) -> f64 {
-    // Not one minus a product, which loses rates near 1e-15 to rounding.
+    // The usual formula, one minus a product, would lose rates near 1e-15 to rounding.
     rates
         .into_iter()
         .fold(0.0, |sum, rate| sum + rate * (1.0 - sum))

@@ -1,4 +1,4 @@
-//! A private copy of one page of lines, and the figures that are taken from it.
+//! A copy of one page of lines, which no writer can change while it is checksummed or measured.
 
 use zerocopy::{Immutable, IntoBytes};
 
@@ -35,8 +35,8 @@ impl Page {
         })
     }
 
-    /// The chance that a random mask would match a random line of this page, if each line's bits
-    /// were spread evenly over its lanes.
+    /// The chance that a random line of this page has all eight bits of a random key, if each line's
+    /// set bits were spread evenly over its lanes.
     ///
     /// That is never below the true chance, and close to it unless a power loss tore the line. One
     /// empty lane makes the true chance zero, and would hide the load on the other seven.

@@ -1,14 +1,15 @@
-//! The two ways to tell which of a sweep's keys are meant: a flag for each, or a list of places.
+//! The two ways in which a sweep tracks the keys that it has not found yet: a flag for each key, or a
+//! list of their places.
 
 use zerocopy::IntoBytes;
 
 use super::hash::Hash;
 use super::probe::Probes;
 
-/// A key's place among those of its sweep.
+/// A key's index within its sweep.
 pub type Place = u16;
 
-/// Every key, found or not. It is the faster way while few are found.
+/// Probes every key, even those found already. That is faster than a list while few are found.
 pub struct Flagged<'a> {
     pub hashes: &'a [Hash],
     pub found: &'a mut [bool],
@@ -37,7 +38,7 @@ impl Probes for Flagged<'_> {
     }
 }
 
-/// The keys on a list. Those that are not found move to its front, and `kept` counts them.
+/// Probes the keys on a list. Those that are not found move to its front, and `kept` counts them.
 pub struct Listed<'a> {
     pub hashes: &'a [Hash],
     pub places: &'a mut [Place],
@@ -77,10 +78,10 @@ impl Probes for Listed<'_> {
     }
 }
 
-/// Flags are listed a word of them at a time.
+/// `list_places` reads this many flags at a time, as one word.
 const WORD: usize = size_of::<u64>();
 
-/// For each byte, which of its bits are set.
+/// For each value of a byte, the positions of its set bits, followed by zeros.
 static SET_BITS: [[Place; WORD]; 256] = {
     let mut table = [[0; WORD]; 256];
     let mut byte = 0;
@@ -95,10 +96,10 @@ static SET_BITS: [[Place; WORD]; 256] = {
     table
 };
 
-/// Lists where the flags are as `wanted`, with no branch to mispredict.
+/// Fills `places` with the indexes of the flags that equal `wanted`, with no branch to mispredict.
 pub fn list_places(wanted: bool, flags: &[bool], places: &mut Vec<Place>) {
     const ALL_TRUE: u64 = u64::from_le_bytes([1; WORD]);
-    /// The product has the low bit of each byte in its top byte.
+    /// Multiplying eight flags by this gathers them into the top byte, a bit each.
     const GATHER: u64 = 0x0102_0408_1020_4080;
     places.resize(flags.len(), 0);
     let (words, rest) = flags.as_bytes().as_chunks();

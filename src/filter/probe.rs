@@ -1,4 +1,4 @@
-//! Testing and setting keys in one sub-filter's lines, written once for all kernels.
+//! Testing and setting keys in one sub-filter's lines, written once for all SIMD kernels.
 
 use super::hash::Hash;
 use super::kernel::{Line, Simd, Span, prefetch};
@@ -7,17 +7,18 @@ use super::page::LINES_PER_PAGE;
 /// How many lines a sweep fetches ahead of the one that it tests.
 const LOOKAHEAD: usize = 192;
 
-/// The keys that a sweep takes in order, and where its findings go.
+/// The keys of a sweep, by index, and where the answer for each goes.
 pub trait Probes {
     fn len(&self) -> usize;
     fn hash(&self, key: usize) -> Hash;
-    /// Whether an earlier sweep found the key.
+    /// Whether the key was found in a sub-filter that was searched earlier.
     fn is_found(&self, key: usize) -> bool;
-    /// Comes at most once for each key, in order, and after it neither that key nor an earlier one
-    /// is asked about.
+    /// Records a key's answer. Keys are noted in order, at most once each. The sweep never reads that
+    /// key or an earlier one again, so a list may be compacted in place.
     fn note(&mut self, key: usize, found: bool);
 }
 
+/// A sub-filter's lines, and how many of them each key uses.
 #[derive(Clone, Copy)]
 pub struct Lines<'a> {
     lines: Span<'a>,
@@ -70,19 +71,20 @@ impl<'a> Lines<'a> {
         simd.matches(self.lines, hash)
     }
 
-    /// These lines, as if a key had only its first.
+    /// The same lines, as if each key used only its first line.
     #[inline(always)]
     pub fn first_only(self) -> Self {
         Self { per_key: 1, ..self }
     }
 
-    /// The same lines, if a key has one of them, with that count as a constant.
+    /// The same lines, if each key uses only one. The compiler then knows that count, and drops the
+    /// loop over a key's lines.
     #[inline(always)]
     pub fn if_one_a_key(self) -> Option<Self> {
         (self.per_key == 1).then_some(self.first_only())
     }
 
-    /// The `wanted` pages that the keys fall on, in order and once each.
+    /// The pages that hold the keys' lines and pass `wanted`, sorted and without repeats.
     pub fn pages(self, probes: &impl Probes, wanted: impl Fn(usize) -> bool) -> Vec<usize> {
         let mut pages = Vec::new();
         for key in 0..probes.len() {
@@ -125,8 +127,8 @@ impl<'a> Lines<'a> {
         );
     }
 
-    /// Sets the keys that were not found, until `room` of them have counted, and notes which were
-    /// there already. Returns how many keys it got through.
+    /// Sets the bits of the keys that are not found yet, until `room` runs out, and notes which had
+    /// their bits already. Returns the index of the first key that did not fit, or the number of keys.
     #[inline(always)]
     pub fn set_each(
         self,
@@ -135,8 +137,8 @@ impl<'a> Lines<'a> {
         room: &mut Room,
         changed: impl FnMut(usize),
     ) -> usize {
-        // The fewer instructions a key takes, the more fetches are in flight. So the usual cases
-        // get loops of their own, with the count as a constant.
+        // The fewer instructions a key takes, the more cache misses overlap. So one and two lines a
+        // key, the usual cases, get loops in which that number is a constant.
         match self.per_key {
             1 => self.first_only().set_in_order(simd, probes, room, changed),
             2 => Self { per_key: 2, ..self }.set_in_order(simd, probes, room, changed),
@@ -180,8 +182,8 @@ impl<'a> Lines<'a> {
         visited
     }
 
-    /// Visits each key long after asking for its lines. Returns the first that `visit` refuses, or
-    /// else the number of keys.
+    /// Visits each key in order, while prefetching the lines of later ones. Stops when `visit` returns
+    /// false, and returns that key's index, or else the number of keys.
     #[inline(always)]
     fn visit_prefetched<P: Probes>(
         self,

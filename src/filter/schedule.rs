@@ -5,7 +5,7 @@ use libm::{ceil, pow};
 use super::model::{Density, MAX_LINES_PER_KEY, compound};
 use super::page::LINES_PER_PAGE;
 
-/// More than the slowest growth from one key needs to reach [`MAX_PAGES`].
+/// Enough for a store to reach [`MAX_PAGES`] from a capacity of one key, at the slowest growth.
 pub const MAX_SUB_FILTERS: usize = 128;
 
 /// 64 TiB in one sub-filter: half of a process's address space.
@@ -77,7 +77,7 @@ impl Parameters {
         if !self.no_growth {
             let mut unspent = pow(self.tightening, index) * self.error_rate;
             if chain.iter().any(|usage| usage.filled_pages > 0) {
-                // A repair spent some of what later sub-filters would have had.
+                // Filled pages use up part of the error rate that later sub-filters would have had.
                 let left = self.error_rate - rate_when_full(chain);
                 unspent = if left > 0.0 {
                     left.min(unspent)
@@ -90,9 +90,10 @@ impl Parameters {
         let capacity = self.next_capacity(chain);
 
         let density = Density::for_target(target);
-        // Past this share, any promise is broken already, and more pages would not mend it.
-        let reached = 1.0 - chain.iter().map(Usage::turned_away).sum::<f64>().min(0.5);
-        let keys_per_page = density.keys_per_line * LINES_PER_PAGE as f64 * reached;
+        // New keys crowd into the share of the lines that they can reach, so the sub-filter is made
+        // larger. If over half are blocked, the promised rate is broken whatever its size.
+        let reachable = 1.0 - chain.iter().map(Usage::blocked_share).sum::<f64>().min(0.5);
+        let keys_per_page = density.keys_per_line * LINES_PER_PAGE as f64 * reachable;
         let mut shape = Shape {
             capacity,
             target,
@@ -107,7 +108,8 @@ impl Parameters {
     }
 }
 
-/// The fixed figures of one sub-filter. They are stored, and never derived again.
+/// A sub-filter's size and its target error rate. They are stored in its file, since a size cap or a
+/// repair makes them differ from what the parameters would give.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shape {
     pub capacity: u64,
@@ -153,45 +155,50 @@ impl Usage {
         self.filled_pages as f64 / self.shape.pages as f64
     }
 
-    /// The share of all keys that fall wholly on filled pages.
-    fn turned_away(&self) -> f64 {
+    /// The share of all keys whose lines are all in filled pages. They look present, so `insert` never
+    /// adds them to a later sub-filter.
+    fn blocked_share(&self) -> f64 {
         pow(self.filled_share(), self.shape.lines_per_key.into())
     }
 
-    /// The rate with `keys` keys, which fall on only the share `reached` of the lines.
-    fn rate(&self, keys: u64, reached: f64) -> f64 {
+    /// The error rate with `keys` keys, if they are crowded into the share `reachable` of the lines.
+    fn rate(&self, keys: u64, reachable: f64) -> f64 {
         let density = Density {
             lines_per_key: self.shape.lines_per_key,
-            keys_per_line: keys as f64 / self.shape.lines() as f64 / reached,
+            keys_per_line: keys as f64 / self.shape.lines() as f64 / reachable,
         };
         density.rate(self.filled_share())
     }
 }
 
-/// Each sub-filter, with the share of its lines that inserts reach. A key has the same place in
-/// all of them, so a filled page keeps keys from that part of the later ones, and crowds the rest.
-fn with_reach(chain: &[Usage]) -> impl Iterator<Item = (&Usage, f64)> {
-    chain.iter().scan(1.0, |reached, usage| {
-        let own = *reached;
-        *reached = (own - usage.turned_away()).max(f64::EPSILON);
+/// Each sub-filter, with the share of its lines that inserts can reach.
+///
+/// A key's line is at the same relative position in every sub-filter. So a filled page blocks the
+/// keys that would go to that part of each later sub-filter, and the other parts get more.
+fn with_reachable_share(chain: &[Usage]) -> impl Iterator<Item = (&Usage, f64)> {
+    chain.iter().scan(1.0, |reachable, usage| {
+        let own = *reachable;
+        *reachable = (own - usage.blocked_share()).max(f64::EPSILON);
         Some((usage, own))
     })
 }
 
 /// The estimated error rate of a chain.
 pub fn current_rate(chain: &[Usage]) -> f64 {
-    compound(with_reach(chain).map(|(usage, reached)| usage.rate(usage.keys, reached)))
+    compound(
+        with_reachable_share(chain).map(|(usage, reachable)| usage.rate(usage.keys, reachable)),
+    )
 }
 
 /// The error rate of a chain once its sub-filters are full.
 pub fn rate_when_full(chain: &[Usage]) -> f64 {
-    compound(with_reach(chain).map(|(usage, reached)| {
+    compound(with_reachable_share(chain).map(|(usage, reachable)| {
         let Shape {
             capacity, target, ..
         } = usage.shape;
-        match usage.filled_pages == 0 && reached == 1.0 {
+        match usage.filled_pages == 0 && reachable == 1.0 {
             true => target,
-            false => usage.rate(capacity, reached).max(target),
+            false => usage.rate(capacity, reachable).max(target),
         }
     }))
 }

@@ -15,6 +15,7 @@ use crate::os::file::StoreFile;
 use crate::os::lock::Lock;
 use crate::{Error, ErrorKind, Result};
 
+/// What a directory holds.
 pub enum Contents {
     Store(Manifest),
     /// A store whose manifest has this problem.
@@ -46,10 +47,10 @@ pub fn manifest(directory: &Directory) -> Result<Manifest> {
     inspect(directory)?.into_manifest(directory)
 }
 
-/// What a directory holds. Anything but a store or room for one is an error.
+/// Finds out what a directory holds. It is an error if that is neither a store nor vacant.
 pub fn inspect(directory: &Directory) -> Result<Contents> {
     let manifest_path = directory.path_of(MANIFEST);
-    let mut signs = None;
+    let mut evidence = None;
     loop {
         let fault = match Manifest::read(directory)? {
             Some(Ok(manifest)) => return Ok(Contents::Store(manifest)),
@@ -57,18 +58,19 @@ pub fn inspect(directory: &Directory) -> Result<Contents> {
             Some(Err(fault)) => return fault.problem(&manifest_path).map(Contents::BadManifest),
             None => None,
         };
-        // The manifest is read again afterwards, since a creation may finish while we look.
-        let Some(signs) = &signs else {
-            signs = Some(Sign::of_each_file(directory)?);
+        // There is no sound manifest, so look at the other files. Then read the manifest again, since
+        // another process may finish creating the store meanwhile.
+        let Some(evidence) = &evidence else {
+            evidence = Some(Evidence::of_each_file(directory)?);
             continue;
         };
-        let ours = signs.contains(&Sign::Used) || signs.contains(&Sign::Unused);
+        let ours = evidence.contains(&Evidence::Used) || evidence.contains(&Evidence::Unused);
         return match fault {
             Some(fault) if ours => fault.problem(&manifest_path).map(Contents::BadManifest),
-            None if signs.contains(&Sign::Used) => {
+            None if evidence.contains(&Evidence::Used) => {
                 Ok(Contents::BadManifest("it is missing".into()))
             }
-            None if !signs.contains(&Sign::Foreign) => Ok(Contents::Vacant),
+            None if !evidence.contains(&Evidence::Foreign) => Ok(Contents::Vacant),
             _ => Err(Error::new(
                 ErrorKind::NotAStore,
                 format!(
@@ -80,29 +82,31 @@ pub fn inspect(directory: &Directory) -> Result<Contents> {
     }
 }
 
-/// What one file says of a directory that has no sound manifest.
+/// What one file suggests about a directory that has no sound manifest.
 #[derive(PartialEq)]
-enum Sign {
+enum Evidence {
+    /// A store's file that a writer has changed, so the directory is a damaged store.
     Used,
-    /// As creation writes it.
+    /// A store's file exactly as creation writes it, so a creation may have been interrupted.
     Unused,
+    /// A file that is no evidence of a store.
     Foreign,
 }
 
-impl Sign {
+impl Evidence {
     fn of_each_file(directory: &Directory) -> Result<Vec<Self>> {
-        let mut signs = Vec::new();
+        let mut evidence = Vec::new();
         for (kind, name) in names::list(directory)? {
             let read = match kind {
                 Name::SubFilter(_) => Self::of_sub_filter,
                 Name::Bookmark => Self::of_bookmark,
                 Name::Temporary | Name::LostAndFound => continue,
                 Name::Manifest | Name::Transaction | Name::Foreign => {
-                    signs.push(Self::Foreign);
+                    evidence.push(Self::Foreign);
                     continue;
                 }
             };
-            signs.extend(
+            evidence.extend(
                 directory
                     .find(name, false)?
                     .as_ref()
@@ -110,7 +114,7 @@ impl Sign {
                     .transpose()?,
             );
         }
-        Ok(signs)
+        Ok(evidence)
     }
 
     fn of_sub_filter(file: &StoreFile) -> Result<Self> {
@@ -140,7 +144,8 @@ pub fn directory(path: &Path) -> Result<Directory> {
     })
 }
 
-/// Reads the directory at `path`, and starts again if it was swapped out and the reading failed.
+/// Runs `read` on the directory at `path`. If it fails, and `path` now names another directory, as
+/// after a build replaced the store, it runs again on that one.
 pub fn retry_if_replaced<T>(
     path: &Path,
     mut read: impl FnMut(&Directory) -> Result<T>,
@@ -154,7 +159,7 @@ pub fn retry_if_replaced<T>(
     }
 }
 
-/// Locks the directory that `path` names once the lock is ours.
+/// Takes the writer's lock. If the store is replaced during the wait, this locks the new one instead.
 pub fn lock(path: &Path, locking: Locking) -> Result<(Directory, Lock)> {
     let start = Instant::now();
     loop {
@@ -167,6 +172,7 @@ pub fn lock(path: &Path, locking: Locking) -> Result<(Directory, Lock)> {
     }
 }
 
+/// Refuses a network file system, unless the caller has said that only this host uses the store.
 pub fn require_one_host(directory: &Directory, locking: Locking) -> Result<()> {
     if locking.single_host || !directory.is_on_network()? {
         return Ok(());
@@ -187,7 +193,7 @@ pub fn require_outside_stores(path: &Path) -> Result<()> {
         Ok(resolved) => resolved.parent().map(Path::to_owned),
         Err(_) => (Path::new(".").join(path).parent()).and_then(|up| up.canonicalize().ok()),
     };
-    // By names alone, so that a damaged or unreadable store counts too.
+    // A store is recognised by its files' names alone, so that a damaged or unreadable one counts too.
     let is_store = |directory: &&Path| {
         let has = |name: &str| directory.join(name).exists();
         has(&names::sub_filter(0)) && (has(names::MANIFEST) || has(names::BOOKMARK))

@@ -29,12 +29,13 @@ pub fn plan(options: &Options, keys: u64) -> Result<Plan> {
         ..parameters
     };
     Ok(Plan {
-        stats: fill(parameters, options.max_size.flatten(), keys)?,
-        single_filter_bytes: fill(single, None, keys)?.bytes,
+        stats: simulate(parameters, options.max_size.flatten(), keys)?,
+        single_filter_bytes: simulate(single, None, keys)?.bytes,
     })
 }
 
-fn fill(parameters: Parameters, max_size: Option<u64>, mut keys: u64) -> Result<Stats> {
+/// The statistics of an imaginary store, grown until it holds `keys` keys.
+fn simulate(parameters: Parameters, max_size: Option<u64>, mut keys: u64) -> Result<Stats> {
     let manifest = Manifest::new(
         Identity {
             id: StoreId::default(),

@@ -24,7 +24,7 @@ impl ProgressReply for ControlFlow<()> {
     }
 }
 
-/// Hears the work done and the total. An error stops the work.
+/// A callback that gets the work done and the total. If it returns an error, the work stops.
 pub type Report<'a> = &'a mut dyn FnMut(u64, u64) -> Result<()>;
 
 /// Turns a caller's callback into a [`Report`].
@@ -57,7 +57,8 @@ impl<'a> Progress<'a> {
         })
     }
 
-    /// Reports only about once in a million units, since a report may cross into another language.
+    /// Adds to the work done. It reports only about once in a million units, since the callback may be
+    /// a slow call into another language.
     pub fn advance(&mut self, units: u64) -> Result<()> {
         let before = self.done;
         self.done += units;
@@ -67,7 +68,8 @@ impl<'a> Progress<'a> {
         }
     }
 
-    /// The last chance to cancel, so it comes before anything is changed for good.
+    /// Reports that all is done. This is the callback's last chance to cancel, so call it before
+    /// making any change that cannot be undone.
     pub fn finish(self) -> Result<()> {
         (self.report)(self.total, self.total)
     }

@@ -15,7 +15,7 @@ pub fn capped_bytes(chain: &[Usage], listed: usize) -> u64 {
     Manifest::required_bytes(listed) + bookmark::FILE_BYTES + sub_filters
 }
 
-/// The least size cap that leaves room for one more sub-filter with this many pages.
+/// The smallest size cap that leaves room for one more sub-filter with this many pages.
 fn cap_for(chain: &[Usage], pages: u64) -> u64 {
     capped_bytes(chain, chain.len() + 1) + header::file_bytes(pages)
 }
@@ -26,6 +26,7 @@ pub fn max_pages(manifest: &Manifest, chain: &[Usage]) -> u64 {
     header::pages_within(manifest.max_size.unwrap_or(u64::MAX).saturating_sub(used))
 }
 
+/// The sub-filter that comes after `chain`, shrunk to fit the cap. `None` if the store is full.
 pub fn next_shape(manifest: &Manifest, chain: &[Usage]) -> Option<Shape> {
     manifest
         .identity

@@ -40,7 +40,7 @@ fn prefetch(byte: *const u8) {
     }
 }
 
-/// Hashes a batch, asking for its keys ahead as everbloom does.
+/// Hashes a batch, prefetching its keys as everbloom does.
 #[inline(always)]
 pub fn hash_all(keys: &[Key], hash: impl Fn(&Key) -> u64) -> Vec<u64> {
     const AHEAD: usize = 128;
@@ -51,7 +51,7 @@ pub fn hash_all(keys: &[Key], hash: impl Fn(&Key) -> u64) -> Vec<u64> {
     keys.iter().map(hash).collect()
 }
 
-/// Visits each item in order, after asking for the line of one as far ahead as everbloom does.
+/// Visits each item in order, prefetching lines as far ahead as everbloom does.
 #[inline(always)]
 pub fn sweep<T: Copy>(items: &[T], line: impl Fn(T) -> *const u8, mut visit: impl FnMut(usize, T)) {
     const AHEAD: usize = 192;

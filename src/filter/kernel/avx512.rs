@@ -11,8 +11,8 @@ use crate::filter::hash::Hash;
 pub struct Avx512(());
 
 impl Avx512 {
-    /// Asking for the population count also leaves out the first processors with AVX-512, which
-    /// lower their clock when it is used.
+    /// Requiring the vector population count also rules out the first processors with AVX-512, which
+    /// lower their clock speed when they run it.
     pub fn detect() -> Option<Self> {
         let present = Avx2::detect().is_some()
             && is_x86_feature_detected!("avx512f")
@@ -54,8 +54,9 @@ fn store_union(line: &Line, bits: __m512i, mask: __m512i) {
     }
 }
 
-/// A bit for each lane that lacks its part of `mask`, repeated in every lane. The compiler would
-/// take that through a general register, and those are what limits how far calls overlap.
+/// A bit for each lane that lacks its part of `mask`, repeated in every lane. It is in assembly
+/// because the compiler would use a general register, and the number of free ones limits how many
+/// calls the processor can overlap.
 #[inline]
 #[target_feature(enable = "avx512f,avx512cd")]
 fn missing_lanes(bits: __m512i, mask: __m512i) -> __m512i {
@@ -116,7 +117,7 @@ impl Simd for Avx512 {
         unsafe { std::mem::transmute(bits) }
     }
 
-    /// Which span has a present key cannot be predicted, so this tests them all without a branch.
+    /// The processor cannot predict which span holds a key, so this tests them all without a branch.
     #[inline(always)]
     fn any_matches(self, spans: &[Span], hash: Hash) -> bool {
         let mask = self.mask(hash);

@@ -1,8 +1,8 @@
-//! The few operations on one line that differ by instruction set, and the choice between them.
+//! The SIMD kernels, one for each instruction set, and the choice between them.
 //!
-//! Lines change under us, from other threads and other processes. Rust's SIMD loads and stores
-//! would be data races, so the kernels use inline assembly. Bits are only ever set, which makes
-//! any mix of old and new bytes a valid line.
+//! Other threads and processes may change a line while it is read. With Rust's SIMD loads and stores
+//! that would be a data race, so the kernels use inline assembly. Bits are only ever set, which
+//! makes any mix of old and new bytes a valid line.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -31,8 +31,8 @@ pub enum Kernel {
 
 /// Compiles `$work` once for each instruction set, and runs the one that `$kernel` names.
 ///
-/// The second form is for calls with one key. It passes `$hash`, and up to two words that `$work`
-/// captures, in registers.
+/// The second form is for calls with one key. It passes `$hash` as an argument instead of capturing
+/// it, so that it stays in registers, as do up to two words that `$work` captures.
 macro_rules! with_simd {
     ($kernel:expr, |$simd:ident| $work:expr) => {
         with_simd!(@ $kernel, $simd, (), #[inline(always)] |()| $work)

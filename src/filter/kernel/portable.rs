@@ -43,7 +43,7 @@ impl Simd for Portable {
         bits
     }
 
-    /// Shifting each lane takes fewer instructions than making its mask.
+    /// Shifting each lane's bit down to bit 0 takes fewer instructions than building the mask.
     #[inline(always)]
     fn matches(self, span: Span, hash: Hash) -> bool {
         let lanes = self

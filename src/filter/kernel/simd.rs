@@ -11,7 +11,7 @@ pub const LANES: usize = 8;
 #[repr(C, align(64))]
 pub struct Line(pub [AtomicU64; LANES]);
 
-/// At least one line, so that every hash picks one without a bounds check.
+/// A slice of lines that is never empty, so that every hash picks one without a bounds check.
 #[derive(Clone, Copy)]
 pub struct Span<'a>(&'a [Line]);
 
@@ -34,7 +34,7 @@ impl<'a> Span<'a> {
     }
 }
 
-/// Asks for the cache line at any address.
+/// Starts loading `address` into the processor's cache. The address need not be valid.
 #[inline(always)]
 pub fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -55,12 +55,13 @@ pub trait Simd: Copy {
     /// A line, in registers.
     type Vector: Copy;
 
-    /// Runs `work` with the instruction set enabled. Everything that it calls must be inlined.
+    /// Runs `work` with the instruction set enabled. Whatever `work` calls must be inlined, or it
+    /// is compiled without those instructions.
     fn enable<A, T>(self, argument: A, work: impl FnOnce(A) -> T) -> T;
     /// The eight bits that `hash` stands for.
     fn mask(self, hash: Hash) -> Self::Vector;
     fn load(self, line: &Line) -> Self::Vector;
-    /// Stores `bits | mask`. The caller keeps other writers out.
+    /// Stores `bits | mask`. This is not atomic, so the caller must keep other writers out.
     fn store_union(self, line: &Line, bits: Self::Vector, mask: Self::Vector);
     /// Whether every bit of `mask` is in `bits`.
     fn covers(self, bits: Self::Vector, mask: Self::Vector) -> bool;
@@ -72,7 +73,7 @@ pub trait Simd: Copy {
         self.covers(self.load(span.pick(hash)), self.mask(hash))
     }
 
-    /// Whether any of up to [`UNROLLED`] spans [`matches`](Self::matches).
+    /// Whether any of the first [`UNROLLED`] spans [`matches`](Self::matches).
     #[inline(always)]
     fn any_matches(self, spans: &[Span], hash: Hash) -> bool {
         any_unrolled(
@@ -83,9 +84,10 @@ pub trait Simd: Copy {
     }
 }
 
+/// How many sub-filters a single lookup tests without a loop.
 pub const UNROLLED: usize = 8;
 
-/// Whether any of the first [`UNROLLED`] spans passes. A loop would take a third more instructions,
+/// Whether any of the first [`UNROLLED`] spans passes `test`. A loop would take a third more instructions,
 /// and the compiler does not always unroll one.
 #[inline(always)]
 pub fn any_unrolled(spans: &[Span], mut test: impl FnMut(Span) -> bool) -> bool {

@@ -27,7 +27,7 @@ pub struct Builder {
     options: Options,
     seed: u64,
     kernel: Kernel,
-    /// Those of the latest keys.
+    /// A buffer for the hashes of the batch that is being added.
     hashes: Vec<Hash>,
     bookmark: Vec<u8>,
     key_options: Option<String>,
@@ -220,7 +220,8 @@ mod tests {
         });
     }
 
-    /// Each clears away what looks abandoned, as the other's directory does until it is locked.
+    /// A build deletes temporary directories that look abandoned, and another build's directory looks
+    /// so until it is locked.
     #[test]
     fn a_build_outlives_another_beside_it_at_any_step() {
         let place = tempfile::tempdir().unwrap();

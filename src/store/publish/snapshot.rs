@@ -34,16 +34,16 @@ pub fn snapshot<R: ProgressReply>(
     progress: impl FnMut(u64, u64) -> R,
 ) -> Result<Stats> {
     let source = Reader::open(path)?;
-    let own = Access::within(&source.directory().metadata()?);
-    let files = Access::within(
+    let directory_access = Access::within(&source.directory().metadata()?);
+    let file_access = Access::within(
         &source
             .directory()
             .require(&names::sub_filter(0), false)?
             .metadata()?,
     );
-    let staging = Staging::begin(destination.as_ref(), options, own, files)?;
+    let staging = Staging::begin(destination.as_ref(), options, directory_access, file_access)?;
 
-    // The bookmark is read before any lines, so that they have the keys that it stands for.
+    // The bookmark is read before any lines, so that the copy has every key inserted before it.
     let bookmark = Bookmark::first(create::new_id()?, &source.bookmark()?);
     source.refresh()?;
     let originals: Vec<_> = source.chain().files().collect();
@@ -68,7 +68,7 @@ pub fn snapshot<R: ProgressReply>(
         } else {
             State::Sealed
         };
-        // Epoch 0 would look like the leavings of an interrupted creation.
+        // With epoch 0, an empty file would be taken for one that an interrupted creation left.
         let mut status = Status {
             state,
             epoch: 1,
@@ -78,7 +78,8 @@ pub fn snapshot<R: ProgressReply>(
             status.keys = copy_pages(original, &header, file, &mut progress)?;
             file.write(0, &header.encode(status))
         })?;
-        // So that the check below reads the disk, and a later writer finds no large folios.
+        // This makes the check below read from the disk. It also drops the large folios that the
+        // writes left in the page cache, in which one new key would dirty many pages.
         file.drop_cache();
         manifest.listings.push(Listing { header, status });
     }
@@ -102,7 +103,8 @@ pub fn snapshot<R: ProgressReply>(
     Ok(stats)
 }
 
-/// Checks and copies the lines, with entries for `header`. Returns the copy's count.
+/// Verifies and copies each page, with a new checksum, since that covers the store's id in `header`.
+/// Returns the copy's number of keys.
 fn copy_pages(
     original: &FilterFile,
     header: &Header,

@@ -11,10 +11,11 @@ use crate::filter::repeats::firsts;
 use crate::os::file::StoreFile;
 
 const GROUPS: usize = 256;
-/// Blocks grow with the file, since a large one is read back from the disk, a block at a time.
+/// How many hashes a group writes at once. Blocks grow with the file, since a file that is too large
+/// for the page cache costs one disk read for each block.
 const BLOCK_HASHES: std::ops::RangeInclusive<usize> = 1024..=32_768;
-/// The groups' unwritten hashes take up to this fraction of the file's length.
-const BUFFERED: usize = 64;
+/// Blocks grow only while the file stays this many times larger than all of the groups' buffers.
+const FILE_TO_BUFFERS_RATIO: usize = 64;
 
 #[derive(Clone, Default)]
 struct Group {
@@ -75,7 +76,7 @@ impl Spool {
         self.written += block.hashes;
         group.blocks.push(block);
         group.unwritten.clear();
-        if self.written / BUFFERED >= 2 * self.block_hashes * GROUPS {
+        if self.written / FILE_TO_BUFFERS_RATIO >= 2 * self.block_hashes * GROUPS {
             self.block_hashes = (2 * self.block_hashes).min(*BLOCK_HASHES.end());
         }
         Ok(())
@@ -93,12 +94,13 @@ impl Spool {
         }
     }
 
-    /// Returns how many hashes are left. About once in a million hashes, `report` hears how many
-    /// were added, and may stop the work.
+    /// Returns how many distinct hashes there are. About once in a million hashes, it calls `report`
+    /// with the number that were pushed, and stops if that fails.
     pub fn drop_repeats(&mut self, mut report: impl FnMut(u64) -> Result<()>) -> Result<u64> {
         let unwritten = self.groups.iter().map(|group| group.unwritten.len());
         let (added, mut read) = ((self.written + unwritten.sum::<usize>()) as u64, 0);
-        // Only a group with many repeats passes this, and then drops them as it goes.
+        // Distinct hashes spread evenly, so only a group with many repeats is larger than this. Such
+        // a group drops its repeats while it is read, to bound the memory.
         let usual = (self.written / GROUPS + self.block_hashes) * 5 / 4;
         let (mut hashes, mut distinct) = (Vec::with_capacity(usual + 2 * self.block_hashes), 0);
         for index in 0..GROUPS {
@@ -127,6 +129,7 @@ impl Spool {
         Ok(distinct)
     }
 
+    /// Gives all of the hashes to `take`, a group at a time.
     pub fn drain(self, mut take: impl FnMut(&[Hash]) -> Result<()>) -> Result<()> {
         let mut buffer = Vec::new();
         for (index, group) in self.groups.iter().enumerate() {
@@ -143,7 +146,7 @@ impl Spool {
 }
 
 impl Group {
-    /// There must be no more `hashes` than the group had.
+    /// Overwrites the group's blocks in place. There must be no more `hashes` than the group had.
     fn replace(&mut self, mut hashes: &[Hash], file: &StoreFile) -> Result<()> {
         for block in &mut self.blocks {
             block.hashes = block.hashes.min(hashes.len());
@@ -157,7 +160,7 @@ impl Group {
     }
 }
 
-/// Says whether it dropped any.
+/// Drops the repeats, and says whether there were any.
 fn keep_firsts(hashes: &mut Vec<Hash>) -> bool {
     let (before, mut firsts) = (hashes.len(), firsts(hashes).into_iter());
     hashes.retain(|_| firsts.next() == Some(true));

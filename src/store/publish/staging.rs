@@ -14,25 +14,28 @@ use crate::{Error, ErrorKind, Result, ShipOptions};
 pub struct Staging {
     /// Where to write the new store.
     pub directory: Directory,
-    /// Also tells others that the temporary directory is not a dead process's.
+    /// The new store's writer lock. It also keeps other processes from deleting the temporary
+    /// directory as abandoned.
     pub lock: Arc<Lock>,
     parent: Directory,
     name: PathBuf,
-    /// While it names the new store.
+    /// The new store's temporary name, until `commit` moves it.
     temporary: Option<PathBuf>,
-    /// Locked from the start, so that no writer adds keys that the swap would lose.
+    /// The store at the destination. It is locked from the start, so that no writer adds keys that
+    /// the swap would lose.
     replaced: Option<(Directory, Lock)>,
 }
 
 impl Staging {
-    /// The new directory and its files get this access, unless they take the place of others.
+    /// Makes and locks the temporary directory. It and its files get the given access, unless the
+    /// destination exists, in which case they get the access that it and its files have.
     pub fn begin(
         destination: &Path,
         options: &ShipOptions,
-        mut own: Access,
-        mut files: Access,
+        mut directory_access: Access,
+        mut file_access: Access,
     ) -> Result<Self> {
-        // A link to a store stays a link.
+        // If the destination is a symbolic link, the store that it points to is replaced, not the link.
         let resolved = destination
             .canonicalize()
             .unwrap_or_else(|_| destination.to_owned());
@@ -53,32 +56,32 @@ impl Staging {
             }
             existing => {
                 let existing = existing?;
-                replaced = claim(&existing, &parent, options)?;
-                own = existing.access()?;
+                replaced = lock_destination(&existing, &parent, options)?;
+                directory_access = existing.access()?;
                 if let Some(first_file) = existing.find(names::sub_filter(0), false)? {
-                    files = first_file.access()?;
+                    file_access = first_file.access()?;
                 }
             }
         }
 
         remove_abandoned(&parent)?;
         loop {
-            let temporary = parent.make_temporary_child(&own)?;
-            // Until it is locked, another process may take it for abandoned.
+            let temporary = parent.make_temporary_child(&directory_access)?;
+            // Until the directory is locked, another process may delete it as abandoned.
             let locked = lock_child(&parent, &temporary)
                 .inspect_err(|_| drop(parent.remove_child(&temporary)));
             let Some((directory, lock)) = locked? else {
                 continue;
             };
             let staging = Self {
-                directory: directory.known_as(destination).with_new_files(files),
+                directory: directory.known_as(destination).with_new_files(file_access),
                 lock: Arc::new(lock),
                 parent,
                 name: name.into(),
                 temporary: Some(temporary),
                 replaced,
             };
-            staging.directory.set_access(&own)?;
+            staging.directory.set_access(&directory_access)?;
             if staging.replaced.is_some() && !staging.directory.can_exchange()? {
                 return Err(Error::invalid(format!(
                     "{destination:?} is on a file system that cannot swap two directories in one \
@@ -103,12 +106,12 @@ impl Staging {
             // The lock does not keep other programs from adding files.
             require_no_foreign_file(old)?;
         }
-        let shift = |from: &Path, to: &Path| match swaps {
+        let move_directory = |from: &Path, to: &Path| match swaps {
             true => self.parent.exchange(from, to),
             // A directory can be renamed only over an empty one, so this destroys nothing.
             false => self.parent.rename(from, to),
         };
-        shift(&temporary, &self.name).map_err(|error| match error.os_error() {
+        move_directory(&temporary, &self.name).map_err(|error| match error.os_error() {
             Some(libc::ENOTEMPTY | libc::EEXIST | libc::ENOTDIR) => {
                 create::already_exists(self.directory.path())
             }
@@ -119,11 +122,12 @@ impl Staging {
             )),
             _ => error,
         })?;
-        // From here on the disk may have either store under the name, so both must stay whole.
+        // From here on, a power loss may leave either store at the destination, so `drop` must not
+        // delete what is under the temporary name.
         self.temporary = None;
-        // After a failure, a power loss could undo the move at any later time, and take with it
-        // whatever had been added since. So it is undone now.
-        (self.parent.sync()).inspect_err(|_| drop(shift(&self.name, &temporary)))?;
+        // If the sync fails, a power loss could undo the move at any later time, and lose the keys
+        // added to the new store since. So the move is undone now.
+        (self.parent.sync()).inspect_err(|_| drop(move_directory(&self.name, &temporary)))?;
         if let Some((old, _)) = &self.replaced
             && old.is_child_of(&self.parent, &temporary).unwrap_or(false)
         {
@@ -144,7 +148,7 @@ impl Drop for Staging {
 }
 
 /// Locks the store at the destination. `None` if that is only an empty directory.
-fn claim(
+fn lock_destination(
     existing: &Directory,
     parent: &Directory,
     options: &ShipOptions,
@@ -181,7 +185,7 @@ fn require_no_foreign_file(directory: &Directory) -> Result<()> {
     Ok(())
 }
 
-/// `None` if it is gone, or someone else has it.
+/// Opens and locks a subdirectory. `None` if it is gone, or someone else has locked it.
 fn lock_child(parent: &Directory, name: &Path) -> Result<Option<(Directory, Lock)>> {
     let child = match parent.open_child(name) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -193,13 +197,14 @@ fn lock_child(parent: &Directory, name: &Path) -> Result<Option<(Directory, Lock
     }
 }
 
-/// Frees what killed processes left beside the destination.
+/// Deletes the temporary directories that killed processes left beside the destination.
 fn remove_abandoned(parent: &Directory) -> Result<()> {
     for (kind, name) in names::list(parent)? {
         if kind == Name::Temporary
             && let Ok(Some((child, _lock))) = lock_child(parent, name.as_ref())
         {
-            // It may be a swapped-out store, which a power loss could still swap back.
+            // It may be an old store whose swap was never synced. Without this sync, a power loss could
+            // put it back at the destination with its files deleted.
             parent.sync()?;
             discard(parent, name.as_ref(), &child);
         }
@@ -207,7 +212,7 @@ fn remove_abandoned(parent: &Directory) -> Result<()> {
     Ok(())
 }
 
-/// What cannot be removed now is left for the next staging in this parent.
+/// Deletes a temporary directory. If that fails, the next build or snapshot in `parent` tries again.
 fn discard(parent: &Directory, name: &Path, child: &Directory) {
     // A store that was served read-only may not let even its owner remove files.
     let _ = child.access().and_then(|own| child.set_access(&own));
