@@ -64,6 +64,14 @@ impl Error {
         )
     }
 
+    /// No repair can mend a log, since nothing else says which keys it held.
+    pub(crate) fn damaged_log(path: &Path, problem: impl Display) -> Self {
+        Self::new(
+            ErrorKind::Damaged,
+            format!("{path:?} is damaged: {problem}; restore the store from a copy"),
+        )
+    }
+
     pub(crate) fn io(action: &str, path: &Path, cause: io::Error) -> Self {
         use io::ErrorKind as Os;
         let kind = match cause.kind() {

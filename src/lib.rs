@@ -54,6 +54,7 @@ pub use store::publish::builder::Builder;
 pub use store::publish::snapshot::snapshot;
 pub use store::read::reader::Reader;
 pub use store::stats::{Stats, SubFilterStats};
+pub use store::write::counters::Counters;
 pub use store::write::writer::Writer;
 // These serve the `everbloom` command, and may change in any release.
 #[doc(hidden)]

@@ -42,6 +42,15 @@ impl Bookmark {
         }
     }
 
+    /// The bookmark that follows this one.
+    pub fn next(&self, bytes: &[u8]) -> Self {
+        Self {
+            id: self.id,
+            sequence: self.sequence + 1,
+            bytes: bytes.to_vec(),
+        }
+    }
+
     pub fn check_length(bytes: &[u8]) -> Result<()> {
         match bytes.len() {
             0..=MAX_BOOKMARK_BYTES => Ok(()),
@@ -196,12 +205,7 @@ impl BookmarkFile {
     }
 
     /// Durably replaces the bookmark.
-    pub fn advance(&mut self, bytes: &[u8]) -> Result<()> {
-        let next = Bookmark {
-            sequence: self.current.sequence + 1,
-            bytes: bytes.to_vec(),
-            ..self.current
-        };
+    pub fn advance(&mut self, next: Bookmark) -> Result<()> {
         self.file.write(offset_of(1 - self.slot), &next.encode())?;
         self.file.sync()?;
         (self.slot, self.current) = (1 - self.slot, next);

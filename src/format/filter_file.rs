@@ -7,7 +7,9 @@ use std::sync::atomic::{AtomicU64, fence};
 
 use zerocopy::IntoBytes;
 
-use super::header::{COUNT_OFFSET, Entry, Header, STATE_OFFSET, Status, claims_open, entry_offset};
+use super::header::{
+    COUNT_OFFSET, Entry, Header, STATE_OFFSET, Status, claimed_state, entry_offset,
+};
 use super::live_words;
 use super::names;
 use super::record::{Identity, crc};
@@ -202,7 +204,9 @@ impl FilterFile {
                     entry = self
                         .header
                         .entry(page, page_crc, copy.set_bits(self.kernel));
-                    verdict = match claims_open(word) && entry.set_bits() > recorded.set_bits() {
+                    verdict = match claimed_state(word).is_open()
+                        && entry.set_bits() > recorded.set_bits()
+                    {
                         true => Verdict::Ahead,
                         false => Verdict::Damaged,
                     };
@@ -225,16 +229,23 @@ impl FilterFile {
 
     /// Examines every page in order.
     pub fn scan(&self, mut visit: impl FnMut(u64, &Page, Examined) -> Result<()>) -> Result<()> {
-        const STRIDE: u64 = 1024;
         let mut copy = Page::filled_with(0);
+        self.each_page_read_ahead(|page| {
+            let examined = self.examine(page, &mut copy);
+            visit(page, &copy, examined)
+        })
+    }
+
+    /// Visits each page's number in order, while the disk reads the pages that come next.
+    pub fn each_page_read_ahead(&self, mut visit: impl FnMut(u64) -> Result<()>) -> Result<()> {
+        const STRIDE: u64 = 1024;
         self.read_table_ahead();
         self.read_ahead(0..STRIDE);
         for page in 0..self.mapped_pages() {
             if page % STRIDE == 0 {
                 self.read_ahead(page + STRIDE..page + 2 * STRIDE);
             }
-            let examined = self.examine(page, &mut copy);
-            visit(page, &copy, examined)?;
+            visit(page)?;
         }
         Ok(())
     }
@@ -258,6 +269,11 @@ impl FilterFile {
 
     pub fn read_ahead(&self, pages: Range<u64>) {
         self.mapping.read_ahead(self.byte_range(pages));
+    }
+
+    /// See [`Mapping::set_resident`].
+    pub fn set_resident(&self, is_resident: bool) {
+        self.mapping.set_resident(is_resident);
     }
 
     /// Undoes the large folios that these pages and their entries, just flushed, may be cached in.
@@ -287,6 +303,18 @@ impl FilterFile {
     #[track_caller]
     pub fn mark_head_dirty(&self) {
         self.mapping.mark_dirty(self.head());
+    }
+
+    /// Writes the lines to the disk in small pieces, so that other files' flushes get a turn.
+    pub fn write_out_lines(&self) -> Result<()> {
+        const PAGES_A_PIECE: u64 = 256;
+        let pages = self.header.shape.pages;
+        for first in (0..pages).step_by(PAGES_A_PIECE as usize) {
+            let piece = self.byte_range(first..pages.min(first + PAGES_A_PIECE));
+            let written = self.mapping.write_out(piece, true);
+            written.map_err(|cause| Error::io("sync", &self.path, cause))?;
+        }
+        Ok(())
     }
 
     #[track_caller]

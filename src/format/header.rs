@@ -23,6 +23,8 @@ const EPOCH_BITS: u32 = 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub enum State {
+    /// As `Open`, but the newest keys are in the log and not yet in the sub-filters.
+    Logging = 0,
     /// The tail. A writer has it, or died with it.
     Open = 1,
     /// The tail, closed cleanly.
@@ -31,11 +33,19 @@ pub enum State {
     Sealed = 3,
 }
 
+impl State {
+    /// Whether a writer may be changing the file, so that pages may be ahead of their checksums and
+    /// nothing checks the count.
+    pub fn is_open(self) -> bool {
+        self <= Self::Open
+    }
+}
+
 /// The part of a header that changes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Status {
     pub state: State,
-    /// Rises each time that a writer opens the file, and wraps.
+    /// Rises each time that a writer opens the file, or starts or stops a log. It wraps.
     pub epoch: u32,
     pub keys: u64,
 }
@@ -50,9 +60,10 @@ impl Status {
         }
     }
 
-    pub fn reopened(self) -> Self {
+    /// The status when a writer opens the file, or starts or stops its log.
+    pub fn in_next_epoch(self, state: State) -> Self {
         Self {
-            state: State::Open,
+            state,
             epoch: (self.epoch + 1) % (1 << EPOCH_BITS),
             ..self
         }
@@ -69,8 +80,9 @@ impl Status {
 }
 
 /// The state that a state word claims, whether or not its check holds.
-pub fn claims_open(word: u64) -> bool {
-    word & 3 == State::Open as u64
+#[inline(always)]
+pub fn claimed_state(word: u64) -> State {
+    [State::Logging, State::Open, State::Closed, State::Sealed][word as usize & 3]
 }
 
 /// A page's entry in the checksum table.
@@ -194,7 +206,7 @@ impl Header {
             id: self.identity.id.0,
             index: (self.index as u32).into(),
             epoch_and_state: epoch_and_state.into(),
-            keys: if status.state == State::Open {
+            keys: if status.state.is_open() {
                 0
             } else {
                 status.keys
@@ -206,12 +218,10 @@ impl Header {
 
     /// `None` if the word's check fails.
     pub fn decode_status(&self, word: u64, keys: u64) -> Option<Status> {
-        let state = [State::Open, State::Closed, State::Sealed]
-            .into_iter()
-            .find(|&state| word & 3 == state as u64)?;
+        let state = claimed_state(word);
         let epoch = word as u32 >> 2;
         // Nothing checks an open file's count, and recovery sets it.
-        let keys = if state == State::Open {
+        let keys = if state.is_open() {
             keys.min(self.shape.capacity)
         } else {
             keys
@@ -281,7 +291,7 @@ mod tests {
             keys: 0,
         };
         for _ in 0..4 {
-            let open = closed.reopened();
+            let open = closed.in_next_epoch(State::Open);
             let closed_again = Status {
                 state: State::Closed,
                 ..open

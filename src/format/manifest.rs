@@ -14,6 +14,8 @@ use crate::{Error, Result};
 const MAGIC: &[u8; 8] = b"EVBLMANI";
 const MAX_BYTES: u64 = 1 << 20;
 const NO_CAP: u64 = u64::MAX;
+/// A required feature, which keeps out the releases that would ignore the log.
+const HAS_LOG: u32 = 1;
 
 /// The tags of the optional fields that this release knows.
 const KEY_OPTIONS: u32 = 1;
@@ -62,6 +64,8 @@ pub struct Manifest {
     pub max_size: Option<u64>,
     pub bookmark_sequence: u64,
     pub listings: Vec<Listing>,
+    /// Whether the store may have a log.
+    pub has_log: bool,
     /// Each one's tag and bytes. Those that a later release added are kept as they are.
     optional_fields: Vec<(u32, Vec<u8>)>,
 }
@@ -73,6 +77,7 @@ impl Manifest {
             max_size,
             bookmark_sequence: 0,
             listings: Vec::new(),
+            has_log: false,
             optional_fields: Vec::new(),
         }
     }
@@ -117,7 +122,7 @@ impl Manifest {
         self.set_field(KEY_OPTIONS, text.as_bytes());
     }
 
-    /// Those of the latest transactions, oldest first.
+    /// The receipts of the latest transactions, oldest first.
     pub fn receipts(&self) -> &[Receipt] {
         self.field(RECEIPTS).unwrap_or_default().as_chunks().0
     }
@@ -152,11 +157,16 @@ impl Manifest {
             };
             fields.extend([field.as_bytes(), bytes].concat());
         }
-        record::wrap(MAGIC, &[store.as_bytes(), listings.as_bytes(), &fields])
+        let features = if self.has_log { HAS_LOG } else { 0 };
+        record::wrap_with_features(
+            MAGIC,
+            features,
+            &[store.as_bytes(), listings.as_bytes(), &fields],
+        )
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
-        let (mut body, after) = record::unwrap(MAGIC, bytes)?;
+        let (features, mut body, after) = record::unwrap_with_features(MAGIC, HAS_LOG, bytes)?;
         if !after.is_empty() {
             return Err(Fault::damaged("it has bytes after its end"));
         }
@@ -195,6 +205,7 @@ impl Manifest {
             max_size: Some(store.max_size.get()).filter(|&size| size != NO_CAP),
             bookmark_sequence: store.bookmark_sequence.get(),
             listings,
+            has_log: features == HAS_LOG,
             optional_fields,
         })
     }

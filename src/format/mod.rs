@@ -4,6 +4,8 @@ pub mod bookmark;
 pub mod filter_file;
 pub mod header;
 pub mod live_words;
+pub mod log_file;
+pub mod log_records;
 pub mod manifest;
 pub mod names;
 pub mod record;

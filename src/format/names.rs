@@ -8,6 +8,7 @@ use crate::os::directory::{Directory, TEMPORARY_PREFIX};
 
 pub const MANIFEST: &str = "MANIFEST";
 pub const BOOKMARK: &str = "BOOKMARK";
+pub const LOG: &str = "PENDING";
 pub const TRANSACTION: &str = "TRANSACTION";
 
 pub fn sub_filter(index: usize) -> String {
@@ -18,6 +19,7 @@ pub fn sub_filter(index: usize) -> String {
 pub enum Name {
     Manifest,
     Bookmark,
+    Log,
     Transaction,
     SubFilter(usize),
     Temporary,
@@ -31,6 +33,7 @@ impl Name {
         match name.to_str().unwrap_or_default() {
             MANIFEST => Self::Manifest,
             BOOKMARK => Self::Bookmark,
+            LOG => Self::Log,
             TRANSACTION => Self::Transaction,
             "lost+found" => Self::LostAndFound,
             name if name.starts_with(TEMPORARY_PREFIX) => Self::Temporary,

@@ -73,11 +73,15 @@ pub fn crc(so_far: u32, parts: &[&[u8]]) -> u32 {
 }
 
 pub fn wrap(magic: &[u8; 8], body: &[&[u8]]) -> Vec<u8> {
+    wrap_with_features(magic, 0, body)
+}
+
+pub fn wrap_with_features(magic: &[u8; 8], features: u32, body: &[&[u8]]) -> Vec<u8> {
     let body = body.concat();
     let mut envelope = Envelope {
         magic: *magic,
         version: FORMAT_VERSION.into(),
-        required_features: 0.into(),
+        required_features: features.into(),
         body_length: (body.len() as u32).into(),
         crc: 0.into(),
     };
@@ -87,6 +91,15 @@ pub fn wrap(magic: &[u8; 8], body: &[&[u8]]) -> Vec<u8> {
 
 /// Splits `bytes` into a checked body and whatever follows it.
 pub fn unwrap<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(&'a [u8], &'a [u8]), Fault> {
+    unwrap_with_features(magic, 0, bytes).map(|(_, body, rest)| (body, rest))
+}
+
+/// [`unwrap`] for a file that may require the `known` features. Those that it does come first.
+pub fn unwrap_with_features<'a>(
+    magic: &[u8; 8],
+    known: u32,
+    bytes: &'a [u8],
+) -> Result<(u32, &'a [u8], &'a [u8]), Fault> {
     if !bytes.starts_with(magic) {
         return Err(Fault::Foreign);
     }
@@ -96,8 +109,9 @@ pub fn unwrap<'a>(magic: &[u8; 8], bytes: &'a [u8]) -> Result<(&'a [u8], &'a [u8
     if envelope.crc != envelope.crc(body) {
         return Err(Fault::damaged("its checksum is wrong"));
     }
-    match (envelope.version.get(), envelope.required_features.get()) {
-        (FORMAT_VERSION, 0) => Ok((body, rest)),
+    let features = envelope.required_features.get();
+    match (envelope.version.get(), features & !known) {
+        (FORMAT_VERSION, 0) => Ok((features, body, rest)),
         (0, _) => Err(Fault::damaged("its format version is 0")),
         (FORMAT_VERSION, features) => Err(Fault::TooNew(format!("the features {features:#x}"))),
         (version, _) => Err(Fault::TooNew(format!("format version {version}"))),

@@ -137,7 +137,6 @@ impl Directory {
     }
 
     /// Fails with `NoSpace` unless the file system has `bytes` free, or cannot say.
-    #[allow(dead_code)]
     pub fn require_free_space(&self, bytes: u64) -> Result<()> {
         file::require_free_space(&self.file, &self.path, bytes)
     }
@@ -228,6 +227,18 @@ impl Directory {
         Ok(Staged { file, temporary })
     }
 
+    /// An empty file under a temporary name, which the caller fills and flushes.
+    pub fn stage_empty(&self, name: &str) -> Result<Staged> {
+        let (file, temporary) = self.create_temporary(name)?;
+        Ok(Staged { file, temporary })
+    }
+
+    /// Makes an empty file, unless the name is taken.
+    pub fn create(&self, name: &str) -> Result<StoreFile> {
+        let file = self.child_named("create", name.as_ref(), self.create_named(name.as_ref()))?;
+        Ok(StoreFile::new(file, self.path_of(name)))
+    }
+
     /// The second half of [`put`](Self::put): renames the file, or removes it if that fails.
     pub fn place(&self, staged: Staged, name: &str) -> Result<StoreFile> {
         match self.rename(&staged.temporary, name) {
@@ -251,15 +262,17 @@ impl Directory {
         Ok(file)
     }
 
-    fn create_temporary(&self, known_as: &str) -> Result<(StoreFile, PathBuf)> {
+    fn create_named(&self, name: &Path) -> io::Result<File> {
         let access = self.new_files.for_file();
-        let made = with_unused_name(|name| {
-            let file = sys::open(self.fd(), name, Open::Create(access.first_mode()))?;
-            access
-                .apply(&file)
-                .inspect_err(|_| drop(self.remove(name)))?;
-            Ok(file)
-        });
+        let file = sys::open(self.fd(), name, Open::Create(access.first_mode()))?;
+        access
+            .apply(&file)
+            .inspect_err(|_| drop(self.remove(name)))?;
+        Ok(file)
+    }
+
+    fn create_temporary(&self, known_as: &str) -> Result<(StoreFile, PathBuf)> {
+        let made = with_unused_name(|name| self.create_named(name));
         let (file, name) = self.child_named("create", known_as.as_ref(), made)?;
         Ok((StoreFile::new(file, self.path_of(known_as)), name))
     }

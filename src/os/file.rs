@@ -43,6 +43,23 @@ impl StoreFile {
         self.named("examine", Access::same_as(&self.file))
     }
 
+    /// Whether the two files are known to belong to one user.
+    pub fn has_owner_of(&self, other: &Self) -> Result<bool> {
+        let user = self.metadata()?.uid();
+        Ok(user == other.metadata()?.uid() && sys::is_true_user(user))
+    }
+
+    /// Another descriptor of the same open file.
+    pub fn duplicate(&self) -> Result<Self> {
+        let file = self.named("open", self.file.try_clone())?;
+        Ok(Self::new(file, self.path.clone()))
+    }
+
+    /// Takes the file's `flock`, unless someone else has it. Closing the file releases it.
+    pub fn try_lock(&self) -> Result<bool> {
+        self.named("lock", sys::try_lock(&self.file))
+    }
+
     pub fn is_on_overlay(&self) -> Result<bool> {
         self.named("examine", sys::is_on_overlay(&self.file))
     }

@@ -32,16 +32,26 @@ unsafe impl Sync for Mapping {}
 impl Mapping {
     /// The lines are whatever comes after `head_bytes`, a whole number of pages.
     pub fn new(file: File, length: usize, head_bytes: usize, writable: bool) -> io::Result<Self> {
-        let map = Arc::new(sys::map(&file, length, writable)?);
+        let map = sys::map(&file, length, writable)?;
+        Ok(Self::of(map, writable.then_some(file), head_bytes))
+    }
+
+    /// Zeroed memory of this process's own.
+    pub fn anonymous(length: usize, head_bytes: usize) -> io::Result<Self> {
+        Ok(Self::of(sys::map_anonymous(length)?, None, head_bytes))
+    }
+
+    fn of(map: MmapRaw, file: Option<File>, head_bytes: usize) -> Self {
+        let (length, map) = (map.len(), Arc::new(map));
         let head_bytes = head_bytes.min(length);
         assert!(head_bytes.is_multiple_of(size_of::<Line>()));
         let first = map.as_ptr().wrapping_add(head_bytes).cast();
-        Ok(Self {
+        Self {
             words: std::ptr::slice_from_raw_parts(map.as_ptr().cast(), length / 8),
             map,
-            file: writable.then_some(file),
+            file,
             lines: std::ptr::slice_from_raw_parts(first, (length - head_bytes) / size_of::<Line>()),
-        })
+        }
     }
 
     #[inline(always)]
@@ -83,8 +93,27 @@ impl Mapping {
         sys::flush(&self.map, self.writable_file(), range)
     }
 
+    /// See [`sys::write_out`].
+    pub fn write_out(&self, range: Range<usize>, wait: bool) -> io::Result<()> {
+        sys::write_out(self.writable_file(), range, wait)
+    }
+
+    /// Gives back the storage behind the lines, which read as zeros afterwards.
+    pub fn release_lines(&self) {
+        if let Some(file) = &self.file {
+            let length = self.map.len();
+            sys::punch_hole(file, length - size_of_val(self.lines())..length);
+        }
+    }
+
     fn writable_file(&self) -> &File {
         self.file.as_ref().expect("only writable maps are written")
+    }
+
+    /// Says whether most pages are cached and in use, so that the kernel should keep them. If not, a
+    /// page fault reads only its own page.
+    pub fn set_resident(&self, is_resident: bool) {
+        sys::advise_random(&self.map, !is_resident);
     }
 
     pub fn split_folio(&self, offset: usize) {

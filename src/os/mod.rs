@@ -9,7 +9,8 @@ pub mod lock;
 pub mod mapping;
 #[cfg(test)]
 pub mod seam;
+pub mod shared_memory;
 #[allow(unsafe_code)]
 mod sys;
 
-pub use sys::disk_use;
+pub use sys::{disk_use, with_signals_blocked};

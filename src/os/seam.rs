@@ -15,6 +15,8 @@ pub enum Call<'a> {
     Write(&'a File, u64, &'a [u8]),
     Sync(&'a File),
     Flush(&'a File, Range<usize>),
+    /// Makes nothing durable, but its failure loses pages as a flush's does.
+    WriteOut(&'a File, Range<usize>),
     /// Stores that change nothing, and so cannot be seen in the file.
     MarkDirty(&'a File, Range<usize>),
     /// The calls that follow write again what the cache may have already.
@@ -62,7 +64,7 @@ impl Kind {
             Call::Rename(to) if to.as_os_str() == "MANIFEST" => Self::RenameManifest,
             Call::Rename(_) => Self::Rename,
             Call::IsOnNetwork => Self::Examine,
-            Call::Write(..) => Self::Write,
+            Call::Write(..) | Call::WriteOut(..) => Self::Write,
             Call::Sync(file) if file.metadata().unwrap().is_dir() => Self::FlushDirectory,
             Call::Sync(_) | Call::Flush(..) => Self::FlushFile,
             Call::MarkDirty(..) | Call::Rewrite => Self::Redirty,
@@ -101,6 +103,11 @@ pub fn marked_dirty(file: &File, range: Range<usize>) {
     intercept(Call::MarkDirty(file, range)).expect("a store to memory does not fail");
 }
 
+/// Whether this thread's system calls go to a hook.
+pub fn is_hooked() -> bool {
+    HOOK.with(|hook| hook.try_borrow().map_or(true, |hook| hook.is_some()))
+}
+
 /// Runs `work` with its system calls going to `hook`.
 pub fn with_hook<T>(hook: Hook, work: impl FnOnce() -> T) -> T {
     let outer = HOOK.replace(Some(hook));
@@ -111,5 +118,9 @@ pub fn with_hook<T>(hook: Hook, work: impl FnOnce() -> T) -> T {
 
 /// Runs `work` outside the simulation, without waiting for the real disk.
 pub fn unobserved<T>(work: impl FnOnce() -> T) -> T {
-    with_hook(Box::new(|call, _| Ok(call.is_flush())), work)
+    match HOOK.with(|hook| hook.try_borrow().is_err()) {
+        // The hook itself is running, so its calls are not observed anyway.
+        true => work(),
+        false => with_hook(Box::new(|call, _| Ok(call.is_flush())), work),
+    }
 }

@@ -19,12 +19,20 @@ pub enum Action {
     Bookmark,
     /// Syncs with a bookmark while another thread inserts.
     BusySync,
+    /// Sends keys to a log from now on.
+    StartLog,
+    /// Does the background thread's work.
+    Chores,
+    /// A checkpoint, while another thread inserts and syncs before its bits are flushed.
+    BusyCheckpoint,
     SetCap,
     /// Makes the transaction in two phases, or finishes it.
     Transaction,
     Close,
     /// Puts a snapshot of a growing store at the path.
     Snapshot,
+    /// The same, of a store that has keys in its log.
+    SnapshotOfLog,
     Build,
     Harm(Harm),
     Repair,

@@ -63,6 +63,12 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
     };
     verify(path)?;
 
+    let has_log = by(
+        "a reader",
+        Reader::open(path).and_then(|reader| reader.stats()),
+    )?
+    .log_bytes
+        > 0;
     let writer = by("a writer", Writer::open(path, &Options::new()))?;
     let bookmark = by("a writer", writer.bookmark())?;
     holds("a writer", promise, &bookmark, |keys, present| {
@@ -73,6 +79,18 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
     }
     let stats = by("a writer", writer.stats())?;
     if stats.sub_filters.iter().all(|each| each.filled_pages == 0) {
+        if has_log && !promise.count_is_estimate && stats.parameters.error_rate < 1e-12 {
+            // A key with bits and no count would let the sub-filter fill beyond its capacity.
+            let offered = keys(0..promise.acknowledged + stats.parameters.capacity * 2);
+            let mut present = vec![false; offered.len()];
+            by("a writer", writer.contains_batch(&offered, &mut present))?;
+            let present = present.iter().filter(|&&present| present).count() as u64;
+            require!(
+                present <= stats.keys,
+                "{present} keys count as {}",
+                stats.keys
+            );
+        }
         by("filling", rate::fill_tail(&writer))?;
         for (index, sub_filter) in stats.sub_filters.iter().enumerate() {
             // A few hundred lines vary this much. `rate` holds large sub-filters to a tight bound.

@@ -28,10 +28,22 @@ fn is_tolerated(calls: &[(Action, Kind)], failed: usize, errno: i32) -> bool {
         kind,
         Kind::Open | Kind::Examine | Kind::Lock | Kind::SetAccess
     );
+    let has_log = calls[..failed]
+        .iter()
+        .any(|call| call.0 == Action::StartLog);
     match action {
         Action::Open | Action::Repair => clears_files || manifest_may_lag,
-        Action::Insert(_) | Action::Transaction | Action::Close => manifest_may_lag,
-        Action::Snapshot | Action::Build => clears_files || clears_stores || manifest_may_lag,
+        // A writer can do without a log, without a larger one, and without reserving ahead.
+        Action::StartLog | Action::Chores | Action::BusyCheckpoint => true,
+        Action::Insert(_) | Action::Bookmark if errno == libc::ENOSPC && has_log => true,
+        Action::Insert(_)
+        | Action::Bookmark
+        | Action::SetCap
+        | Action::Transaction
+        | Action::Close => manifest_may_lag,
+        Action::Snapshot | Action::SnapshotOfLog | Action::Build => {
+            clears_files || clears_stores || manifest_may_lag
+        }
         _ => false,
     }
 }

@@ -25,6 +25,8 @@ pub struct Promise {
     pub synced: u64,
     pub bookmark: u64,
     pub max_size: Option<u64>,
+    /// A recovery without a log, or a snapshot, has had to measure the count of keys.
+    pub count_is_estimate: bool,
     /// The transaction has been prepared, so its keys must be there, or be recoverable.
     pub is_prepared: bool,
 }

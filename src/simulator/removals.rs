@@ -81,10 +81,11 @@ fn the_simulator_objects_to_the_removal_of_each_flush() {
     let reached: BTreeSet<_> = (witnesses.keys())
         .map(|Site(place, _)| format!("{}:{}", place.file(), place.line()))
         .collect();
-    assert_eq!(
-        reached,
-        sites_in_the_source(),
-        "each needs a scenario that reaches it"
+    let in_the_source = sites_in_the_source();
+    let unmatched: Vec<_> = reached.symmetric_difference(&in_the_source).collect();
+    assert!(
+        unmatched.is_empty(),
+        "each needs a scenario that reaches it: {unmatched:?}"
     );
 
     let mut unnoticed = Vec::new();

@@ -61,6 +61,60 @@ const fn writing(size: Size) -> Scenario {
     }
 }
 
+/// Large enough that its second sub-filter gets a larger log than its first.
+const WIDE: Size = Size {
+    error_rate: 1e-15,
+    capacity: 5600,
+};
+
+const LOGGED_LIFETIME: &[Action] = &[
+    Open,
+    Insert(10),
+    StartLog,
+    Insert(15),
+    Bookmark,
+    Insert(20),
+    BusyCheckpoint,
+    Bookmark,
+    Insert(75),
+    Sync,
+    Chores,
+    Insert(10),
+    Bookmark,
+    Insert(5),
+    Close,
+];
+const LEFT_LOGGING: &[Action] = &[
+    Open,
+    Insert(150),
+    Close,
+    StartLog,
+    Insert(20),
+    Bookmark,
+    Insert(5),
+];
+/// Stops its log and starts another.
+const RESUME_LOGGING: &[Action] = &[
+    Open,
+    StartLog,
+    Insert(5),
+    Bookmark,
+    SetCap,
+    Insert(5),
+    StartLog,
+    Insert(5),
+    Sync,
+];
+
+const fn logging(size: Size) -> Scenario {
+    Scenario {
+        size,
+        setup: &[Open, Close],
+        script: LOGGED_LIFETIME,
+        sequels: &[BRIEFLY, RESUME_LOGGING],
+    }
+}
+
 const fn shipping(size: Size, setup: &'static [Action], script: &'static [Action]) -> Scenario {
     Scenario {
         size,
@@ -83,6 +137,22 @@ pub const SCENARIOS: &[Scenario] = &[
     writing(TINY),
     writing(SPARSE),
     writing(CROWDED),
+    logging(TINY),
+    logging(SPARSE),
+    logging(CROWDED),
+    Scenario {
+        size: WIDE,
+        setup: &[Open, Insert(98), Close],
+        script: &[StartLog, Insert(3), BusyCheckpoint, Insert(1), Bookmark],
+        sequels: &[BRIEFLY],
+    },
+    shipping(SPARSE, &[], &[SnapshotOfLog]),
+    repairing(SPARSE, LEFT_LOGGING, &[Harm(Pages), Repair]),
+    repairing(
+        TINY,
+        &[Open, StartLog, Insert(50), Bookmark],
+        &[Harm(State), Repair],
+    ),
     // The transaction has more keys than the tail has room for.
     Scenario {
         size: SPARSE,

@@ -13,7 +13,8 @@ use super::promises::{Mark, Promise, Promises, RECEIPT, Size, TRANSACTION_KEYS, 
 use super::world::{Life, Meanwhile, Plan, World};
 use crate::os::seam::{self, Call};
 use crate::{
-    BatchError, Builder, Error, ErrorKind, Options, RepairOptions, Result, ShipOptions, Writer,
+    BatchError, Builder, Error, ErrorKind, Options, Reader, RepairOptions, Result, ShipOptions,
+    Writer,
 };
 
 const FIRST_SEED: u64 = 1;
@@ -111,6 +112,9 @@ impl<'a> User<'a> {
                 self.world.borrow_mut().meanwhile = Some(inserting(writer)?);
                 self.bookmark()
             }
+            Action::StartLog => self.writer()?.inner.start_log(),
+            Action::Chores => self.writer()?.inner.do_chores(),
+            Action::BusyCheckpoint => self.busy_checkpoint(),
             Action::SetCap => {
                 let cap = Some(1 << 40);
                 self.writer()?.set_max_size(cap)?;
@@ -126,7 +130,8 @@ impl<'a> User<'a> {
                 self.promise().synced = acknowledged;
                 Ok(())
             }
-            Action::Snapshot => self.snapshot(),
+            Action::Snapshot => self.snapshot(false),
+            Action::SnapshotOfLog => self.snapshot(true),
             Action::Build => self.build(),
             Action::Harm(harm) => {
                 self.harm(harm);
@@ -141,6 +146,10 @@ impl<'a> User<'a> {
             return Ok(writer.clone());
         }
         let action = std::mem::replace(&mut self.world.borrow_mut().action, Action::Open);
+        let stats = seam::unobserved(|| Reader::open(&self.path)?.stats());
+        if stats.is_ok_and(|stats| !stats.closed && stats.log_bytes == 0) {
+            (self.promises().stores.iter_mut()).for_each(|store| store.count_is_estimate = true);
+        }
         let writer = match Writer::open(&self.path, &Options::new()) {
             Err(error) if error.kind() == ErrorKind::NotFound && !self.promises().exists => {
                 self.promises().allow(Promise {
@@ -217,6 +226,23 @@ impl<'a> User<'a> {
         Ok(())
     }
 
+    fn busy_checkpoint(&mut self) -> Result<()> {
+        let writer = self.writer()?;
+        if !writer.inner.direct.is_logging() {
+            return Ok(());
+        }
+        // More keys than the log and the reserved files have room for would wait for the checkpoint.
+        let room = seam::unobserved(|| writer.inner.room_in_log())?;
+        let mut meanwhile = Ok(());
+        let outcome = writer
+            .inner
+            .checkpoint(&mut writer.inner.direct.lock()?, || {
+                meanwhile = (self.insert(room.min(self.size.capacity / 25 + 2)))
+                    .and_then(|()| self.sync(Writer::sync));
+            });
+        meanwhile.and(outcome)
+    }
+
     fn transaction(&mut self) -> Result<()> {
         let writer = self.writer()?;
         match writer.prepared()? {
@@ -241,13 +267,14 @@ impl<'a> User<'a> {
             acknowledged: self.size.capacity,
             synced: self.size.capacity,
             bookmark: 1,
+            count_is_estimate: true,
             ..Promise::default()
         };
         promises.allow(promise.clone());
         promise
     }
 
-    fn snapshot(&mut self) -> Result<()> {
+    fn snapshot(&mut self, has_log: bool) -> Result<()> {
         let Promise { seed, synced, .. } = self.expect_shipment();
         let outside = super::scratch();
         let source = outside.path().join("source");
@@ -258,6 +285,9 @@ impl<'a> User<'a> {
             let writer = Writer::create(&source, &options)?;
             insert(&writer, 0..count / 2)?;
             writer.sync_with_bookmark(&Mark::after(&writer, count / 2)?.encode())?;
+            if has_log {
+                writer.inner.start_log()?;
+            }
             insert(&writer, count / 2..count)?;
             Ok(writer)
         })?;

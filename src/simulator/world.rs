@@ -249,6 +249,12 @@ impl World {
                 }
                 (file, offset as usize..offset as usize + bytes.len())
             }
+            Call::WriteOut(file, ref bytes) if !succeeds => {
+                if let Some(Node::File(node)) = self.machine.node(file) {
+                    node.flush(bytes.clone(), false);
+                }
+                return;
+            }
             _ => return,
         };
         match self.machine.node(file) {

@@ -101,7 +101,7 @@ impl Evidence {
                 Name::SubFilter(_) => Self::of_sub_filter,
                 Name::Bookmark => Self::of_bookmark,
                 Name::Temporary | Name::LostAndFound => continue,
-                Name::Manifest | Name::Transaction | Name::Foreign => {
+                Name::Manifest | Name::Log | Name::Transaction | Name::Foreign => {
                     evidence.push(Self::Foreign);
                     continue;
                 }

@@ -6,6 +6,9 @@ use std::time::Duration;
 
 use crate::{Error, ErrorKind, Parameters, Result};
 
+/// Room for several of the longest commits.
+pub(crate) const MIN_LOG_BYTES: u64 = 32 << 10;
+
 /// How to become a store's one writer.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Locking {
@@ -43,6 +46,7 @@ pub struct Options {
     no_growth: Option<bool>,
     seed: Option<u64>,
     pub(crate) max_size: Option<Option<u64>>,
+    pub(crate) max_log_size: Option<u64>,
     pub(crate) locking: Locking,
 }
 
@@ -95,6 +99,16 @@ impl Options {
         self
     }
 
+    /// The most bytes that this writer's log may take: 32 KiB and up, or 0 for no log. By default
+    /// it is just under half of the newest sub-filter, and at least 8 MiB.
+    ///
+    /// A writer starts its log by itself when keys come slowly or syncs come often. A smaller log
+    /// makes it write the newest sub-filter to the disk more often.
+    pub fn max_log_size(mut self, bytes: u64) -> Self {
+        self.max_log_size = Some(bytes);
+        self
+    }
+
     locking_setters!();
 
     /// The parameters of a new store, with `seed` unless one was given.
@@ -125,6 +139,11 @@ impl Options {
 
     /// Checks the parameters that were given.
     pub(crate) fn validate(&self) -> Result<()> {
+        if let Some(bytes @ 1..MIN_LOG_BYTES) = self.max_log_size {
+            return Err(Error::invalid(format!(
+                "the log's size must be at least {MIN_LOG_BYTES} bytes, or 0 for no log, not {bytes}"
+            )));
+        }
         let any_valid_rate = 0.5;
         self.clone()
             .error_rate(self.error_rate.unwrap_or(any_valid_rate))

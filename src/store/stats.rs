@@ -23,6 +23,10 @@ pub struct Stats {
     pub max_size: Option<u64>,
     /// Inserts that were new, and appends. After a crash, this is in part measured from the bits.
     pub keys: u64,
+    /// Those of the keys that are in the log, and not yet in any sub-filter.
+    pub pending_keys: u64,
+    /// The length of the log, which counts in `bytes`, or zero if there is none.
+    pub log_bytes: u64,
     /// The sum of the files' lengths.
     pub bytes: u64,
     /// The error rate once today's sub-filters are full, including what repairs have added.
@@ -104,6 +108,8 @@ impl Stats {
             compound_error_rate: rate_when_full(chain),
             current_error_rate: current_rate(chain),
             closed,
+            pending_keys: 0,
+            log_bytes: 0,
             key_options: manifest.key_options(),
             sub_filters: chain.iter().map(SubFilterStats::new).collect(),
             next: next_shape(manifest, chain)
@@ -115,7 +121,7 @@ impl Stats {
     pub fn room(&self, max_size: Option<u64>) -> u64 {
         let (_, chain) = self.grown_to_the_end(max_size);
         let capacity: u64 = chain.iter().map(|usage| usage.shape.capacity).sum();
-        capacity - self.keys
+        capacity.saturating_sub(self.keys)
     }
 
     /// Gives the `Full` error that the store at `path` would, unless it has [`room`](Self::room)

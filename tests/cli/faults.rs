@@ -259,7 +259,7 @@ fn a_full_disk_neither_loses_nor_repeats_a_line() {
                 echo $?
                 everbloom check {store} input >recorded
                 cat {output} 2>/dev/null | cmp - recorded
-                mount -o remount,size=64m small
+                mount -o remount,size=64m none small
                 {command} && cmp {output} input"
             );
             sandbox.write("script", script);

@@ -64,25 +64,10 @@ fn shortest_circle<'a>(imports: &'a Imports, start: &'a str) -> Option<Vec<&'a s
     None
 }
 
-/// Imports that close a circle, each as the crate, the file and what it imports. Remove these as
-/// they are mended, and add none.
-const EXCUSED: [[&str; 3]; 2] = [
-    [
-        "src/bin/everbloom",
-        "commands/generate.rs",
-        "commands/mod.rs",
-    ],
-    ["src/bin/everbloom", "commands/info.rs", "commands/mod.rs"],
-];
-
 #[test]
 fn no_files_import_each_other_in_a_circle() {
     for folder in ["src", "src/bin/everbloom", "bench/src"] {
-        let mut imports = imports_in(folder);
-        for [_, file, imported] in EXCUSED.into_iter().filter(|one| one[0] == folder) {
-            let was_there = imports.get_mut(file).unwrap().remove(imported);
-            assert!(was_there, "{file} needs no excuse any more");
-        }
+        let imports = imports_in(folder);
         let circles = (imports.keys()).filter_map(|file| shortest_circle(&imports, file));
         if let Some(circle) = circles.min_by_key(Vec::len) {
             panic!("in {folder}, each of {circle:?} imports the next, and the last the first");

@@ -34,6 +34,29 @@ pub fn split_folio(map: &MmapRaw, offset: usize) {
     unsafe { libc::madvise(page.cast(), page_bytes, libc::MADV_COLD) };
 }
 
+pub fn write_out(file: &File, range: Range<usize>, wait: bool) -> io::Result<()> {
+    let flags = libc::SYNC_FILE_RANGE_WRITE
+        | if wait {
+            libc::SYNC_FILE_RANGE_WAIT_AFTER
+        } else {
+            0
+        };
+    let (start, length) = (range.start as i64, range.len() as i64);
+    // SAFETY: the call takes no pointers.
+    if unsafe { libc::sync_file_range(file.as_raw_fd(), start, length, flags) } == 0 {
+        return Ok(());
+    }
+    match io::Error::last_os_error() {
+        error if is_unsupported(&error) || error.raw_os_error() == Some(libc::EPERM) => Ok(()),
+        error => Err(error),
+    }
+}
+
+pub fn punch_hole(file: &File, range: Range<usize>) {
+    let flags = fs::FallocateFlags::PUNCH_HOLE | fs::FallocateFlags::KEEP_SIZE;
+    let _ = fs::fallocate(file, flags, range.start as u64, range.len() as u64);
+}
+
 pub fn may_change_any_owner() -> bool {
     capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::CHOWN))
 }

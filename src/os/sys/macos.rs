@@ -41,6 +41,12 @@ pub fn back_holes(_: &File, _: &MmapRaw) -> io::Result<()> {
     Ok(())
 }
 
+pub fn write_out(_: &File, _: Range<usize>, _: bool) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn punch_hole(_: &File, _: Range<usize>) {}
+
 pub fn drop_cache(_: &File) {}
 
 pub fn will_need(_: &File, _: u64, _: u64) {}

@@ -314,10 +314,20 @@ pub fn map(file: &File, length: usize, writable: bool) -> io::Result<MmapRaw> {
         true => options.map_raw(file)?,
         false => options.map_raw_read_only(file)?,
     };
-    // Read-ahead caches a file in large folios, and one key then dirties megabytes.
-    let _ = map.advise(Advice::Random);
+    advise_random(&map, true);
     platform::back_holes(file, &map)?;
     Ok(map)
+}
+
+/// With this advice a page fault reads only its own page. Without, it reads ahead, and caches the
+/// file in large folios, in which one key dirties megabytes. But since Linux 6.3, accesses through a
+/// map with this advice do not keep its pages in memory.
+pub fn advise_random(map: &MmapRaw, is_random: bool) {
+    let _ = map.advise(if is_random {
+        Advice::Random
+    } else {
+        Advice::Normal
+    });
 }
 
 /// Makes a range of a writable map durable, and keeps its blocks reserved.
@@ -414,4 +424,50 @@ pub fn is_on_network(directory: &File) -> io::Result<bool> {
 pub fn is_on_overlay(file: &File) -> io::Result<bool> {
     intercept!(Examine);
     platform::is_on_overlay(file)
+}
+
+/// Starts writing a range to the disk, and waits for that if `wait` is set. It makes nothing
+/// durable, but a later flush has less to do. An error is as bad as a failed flush.
+pub fn write_out(file: &File, range: Range<usize>, wait: bool) -> io::Result<()> {
+    intercept!(WriteOut(file, range.clone()));
+    platform::write_out(file, range, wait)
+}
+
+/// Gives the blocks of a range back, even while other processes have the file mapped.
+pub fn punch_hole(file: &File, range: Range<usize>) {
+    platform::punch_hole(file, range);
+}
+
+pub fn map_anonymous(length: usize) -> io::Result<MmapRaw> {
+    Ok(MmapOptions::new().len(length).map_anon()?.into())
+}
+
+/// Whether a user id from `stat` is a true one, and not a user namespace's stand-in.
+pub fn is_true_user(user: u32) -> bool {
+    platform::is_mapped(user, "uid_map")
+}
+
+/// Runs `spawn` with signals blocked, so that the thread which it starts never handles the host
+/// program's signals. Those that a thread's own fault raises stay unblocked.
+pub fn with_signals_blocked<T>(spawn: impl FnOnce() -> T) -> T {
+    // SAFETY: a signal set is plain integers, and the calls get valid pointers to two of them.
+    let before = unsafe {
+        let (mut blocked, mut before) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut blocked);
+        for fault in [
+            libc::SIGBUS,
+            libc::SIGSEGV,
+            libc::SIGILL,
+            libc::SIGFPE,
+            libc::SIGSYS,
+        ] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+        before
+    };
+    let spawned = spawn();
+    // SAFETY: `before` is the set that the call above filled.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, std::ptr::null_mut()) };
+    spawned
 }

@@ -3,6 +3,8 @@
 mod growing_list;
 pub mod link;
 mod paging;
+pub mod pending;
+mod pending_index;
 pub mod rules;
 pub mod sub_filter;
 mod verified_pages;
@@ -13,12 +15,15 @@ use self::growing_list::GrowingList;
 use self::link::Link;
 use self::rules::{Next, Spare};
 use self::sub_filter::{Role, SubFilter};
+use super::progress::{Progress, Report};
 use super::stats::Stats;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Kernel, Simd, with_simd};
+use crate::filter::page::PAGE_BYTES;
 use crate::filter::schedule::MAX_SUB_FILTERS;
 use crate::format::filter_file::FilterFile;
 use crate::format::header::State;
+use crate::format::log_file::{Live, LogFile};
 use crate::format::manifest::Manifest;
 use crate::format::record::Identity;
 use crate::os::directory::Directory;
@@ -117,14 +122,17 @@ impl Chain {
 
     /// Whether any sub-filter holds the key: by the fast path if that can tell, else the slow one.
     pub fn contains(&self, hash: Hash) -> Result<bool> {
+        with_simd!(self.kernel, move |simd, hash| self
+            .contains_with(simd, hash))
+    }
+
+    #[inline(always)]
+    pub fn contains_with(&self, simd: impl Simd, hash: Hash) -> Result<bool> {
         self.enable_fast_path();
-        with_simd!(
-            self.kernel,
-            move |simd, hash| match self.last().holds(simd, hash) {
-                Some(held) => Ok(held),
-                None => self.holds(simd, 0..self.len(), hash),
-            }
-        )
+        match self.last().holds(simd, hash) {
+            Some(held) => Ok(held),
+            None => self.holds(simd, 0..self.len(), hash),
+        }
     }
 
     /// The slow path, which verifies each page at its first use and reads all of a key's lines.
@@ -148,11 +156,44 @@ impl Chain {
         }
     }
 
-    pub fn stats(&self, manifest: &Manifest) -> Result<Stats> {
+    /// Reads and verifies every page, newest sub-filter first.
+    pub fn preload(&self, report: Report) -> Result<()> {
+        let sub_filters: Vec<_> = self.newest_first(0..self.len()).collect();
+        let pages: u64 = sub_filters
+            .iter()
+            .map(|each| each.file.header.shape.pages)
+            .sum();
+        let mut progress = Progress::start(report, pages * PAGE_BYTES)?;
+        for sub_filter in sub_filters {
+            sub_filter.preload(|bytes| progress.advance(bytes))?;
+        }
+        progress.finish()
+    }
+
+    /// How many keys the sub-filters take in all.
+    pub fn capacity(&self) -> u64 {
+        self.files().map(|file| file.header.shape.capacity).sum()
+    }
+
+    /// The number of keys in the sub-filters.
+    pub fn keys(&self) -> Result<u64> {
+        self.files().map(|file| Ok(file.status()?.keys)).sum()
+    }
+
+    /// `log` is the store's log, if it has one.
+    pub fn stats(&self, manifest: &Manifest, log: Option<&LogFile>) -> Result<Stats> {
         // A repair may fill pages under a reader, so they are counted afresh.
         let usage = self.files().map(|file| file.usage(file.filled_pages()));
         let usage = usage.collect::<Result<Vec<_>>>()?;
         let closed = self.tail().file.status()?.state == State::Closed;
-        Ok(Stats::new(manifest, &usage, closed))
+        let mut stats = Stats::new(manifest, &usage, closed);
+        if let Some(log) = log {
+            stats.log_bytes = log.bytes();
+            stats.bytes += log.bytes();
+            stats.pending_keys =
+                (log.get(Live::Keys).unwrap_or(0).saturating_sub(stats.keys)).min(log.slots);
+            stats.keys += stats.pending_keys;
+        }
+        Ok(stats)
     }
 }

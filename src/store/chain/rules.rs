@@ -4,6 +4,7 @@
 use crate::filter::kernel::Kernel;
 use crate::format::filter_file::FilterFile;
 use crate::format::header::{Header, State, Status};
+use crate::format::log_file::{Checkpoint, Live, LogFile};
 use crate::format::manifest::Manifest;
 use crate::format::names;
 use crate::format::record::Identity;
@@ -65,6 +66,71 @@ pub fn contradiction(
     }
 }
 
+/// The log that goes with a tail.
+pub struct OpenLog {
+    pub file: StoreFile,
+    pub log: LogFile,
+    pub checkpoint: Checkpoint,
+    /// The tail's count, without the keys that the checkpoint has not applied.
+    pub tail_keys: u64,
+    /// The log's `Generation` and `Retired` words, as they were before the checkpoint was read.
+    pub generation: u64,
+    pub retired: u64,
+}
+
+/// Opens the log of a tail whose `status` is `Logging`, and gives it to `read`. `None` if a live
+/// writer has moved on meanwhile, so that the caller must start again from the tail's state.
+pub fn with_log<T>(
+    directory: &Directory,
+    tail: &FilterFile,
+    status: Status,
+    writable: bool,
+    read: impl FnOnce(OpenLog) -> Result<T>,
+) -> Result<Option<T>> {
+    let tail_is_unchanged = || tail.state_word() == tail.header.state_word(status);
+    let file = match directory.find(names::LOG, false)? {
+        Some(_) if writable => directory.require_unshared(names::LOG)?,
+        Some(file) => file,
+        None if tail_is_unchanged() => {
+            return Err(Error::damaged_log(
+                &directory.path_of(names::LOG),
+                "it is missing",
+            ));
+        }
+        None => return Ok(None),
+    };
+    let log = LogFile::open(&file, tail.header.identity.id, writable)?;
+    let (retired, generation) = (log.word(Live::Retired), log.word(Live::Generation));
+    // A writer renames a larger log over this one before it changes those two words.
+    if directory.inode_of(names::LOG)? != Some(log.inode) {
+        return Ok(None);
+    }
+    // `read` takes the log, so its generation is read again through the file.
+    let watched = file.duplicate()?;
+    let outcome = log.checkpoint().and_then(|checkpoint| {
+        let Some(at_checkpoint) = checkpoint
+            .status_of(&tail.header)
+            .filter(|own| own.epoch == status.epoch)
+        else {
+            return Err(log.damaged("it is from another time than the sub-filters"));
+        };
+        read(OpenLog {
+            file,
+            log,
+            checkpoint,
+            tail_keys: at_checkpoint.keys,
+            generation,
+            retired,
+        })
+    });
+    let mut word = [0; 8];
+    watched.read(Live::Generation as u64, &mut word)?;
+    match tail_is_unchanged() && u64::from_le_bytes(word) == generation {
+        true => outcome.map(Some),
+        false => Ok(None),
+    }
+}
+
 /// The file after a tail that is not sealed. Only an interrupted growth should have left one.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Spare {
@@ -88,7 +154,9 @@ impl Spare {
         };
         match FilterFile::open(file, identity, index, kernel, false).and_then(|file| file.status())
         {
-            Ok(status) if status == Status::unused(State::Open) => Ok(Self::Unused),
+            Ok(status) if status.state.is_open() && status == Status::unused(status.state) => {
+                Ok(Self::Unused)
+            }
             Ok(_) => Ok(Self::Used),
             Err(error) if error.kind() == ErrorKind::Damaged => Ok(Self::Unreadable),
             Err(error) => Err(error),

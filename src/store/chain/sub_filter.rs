@@ -1,10 +1,12 @@
 //! A mapped sub-filter that verifies each page against its checksum before the first use.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::paging::{EvictionWatch, Sample, visit_pages};
 use super::verified_pages::VerifiedPages;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
-use crate::filter::page::Page;
+use crate::filter::page::{PAGE_BYTES, Page};
 use crate::filter::probe::{Lines, Probes};
 use crate::format::filter_file::{FilterFile, Verdict};
 use crate::{Error, Result};
@@ -89,10 +91,30 @@ impl SubFilter {
             Verdict::Ahead => self.role == Role::Read,
             Verdict::Damaged => false,
         };
-        match self.verified.verify(page, is_sound) {
-            true => Ok(()),
-            false => Err(self.file.damaged_page(page as u64)),
+        let (half, before) = (self.file.header.shape.pages / 2, self.verified.left());
+        if !self.verified.verify(page, is_sound) {
+            return Err(self.file.damaged_page(page as u64));
         }
+        // A handle that has used half of the pages is busy, and will soon have used them all.
+        if before > half && self.verified.left() <= half {
+            self.file.set_resident(true);
+        }
+        Ok(())
+    }
+
+    /// Reads and verifies every page, in order. `advance` hears each page's size.
+    pub fn preload(&self, mut advance: impl FnMut(u64) -> Result<()>) -> Result<()> {
+        self.file.each_page_read_ahead(|page| {
+            if self.is_all_verified() || self.verified.has(page as usize) {
+                // The page may have left the cache since it was verified.
+                std::hint::black_box(self.file.lines().page(page as usize)[0].0[0].load(Relaxed));
+            } else {
+                self.verify_page(page as usize)?;
+            }
+            advance(PAGE_BYTES)
+        })?;
+        self.file.set_resident(true);
+        Ok(())
     }
 
     /// The lines, for setting bits in pages that have been verified.

@@ -27,6 +27,11 @@ impl VerifiedPages {
         self.left.load(Acquire) == 0
     }
 
+    /// How many pages are not verified.
+    pub fn left(&self) -> u64 {
+        self.left.load(Relaxed)
+    }
+
     /// Only meaningful until [`has_all`](Self::has_all).
     #[inline(always)]
     pub fn has(&self, page: usize) -> bool {

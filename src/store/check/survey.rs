@@ -5,21 +5,23 @@ use std::ops::Range;
 
 use super::damage::Damage;
 use super::findings::Findings;
-use crate::Result;
 use crate::filter::kernel::Kernel;
 use crate::filter::page::PAGE_BYTES;
 use crate::filter::schedule::MAX_SUB_FILTERS;
 use crate::format::bookmark::{self, Bookmark, Slots};
 use crate::format::filter_file::{FilterFile, misplacement, wrong_length};
 use crate::format::header::{COUNT_OFFSET, Header, STATE_OFFSET, State, Status};
+use crate::format::log_file::LogFile;
+use crate::format::log_records::Records;
 use crate::format::manifest::{Listing, Manifest};
-use crate::format::names::{self, BOOKMARK, MANIFEST, Name};
+use crate::format::names::{self, BOOKMARK, LOG, MANIFEST, Name};
 use crate::format::record::StoreId;
 use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
 use crate::store::chain::rules::{self, Next};
 use crate::store::locate::{self, Contents};
 use crate::store::progress::{Progress, Report};
+use crate::{ErrorKind, Result};
 
 pub(crate) struct Survey<'a> {
     directory: &'a Directory,
@@ -82,6 +84,7 @@ impl<'a> Survey<'a> {
         let mut progress = Progress::start(report, survey.bytes)?;
         let tail = survey.follow_chain(&manifest, &mut progress)?;
         survey.read_bookmark(&manifest, tail.as_ref())?;
+        tail.map_or(Ok(()), |tail| survey.read_log(&tail))?;
         survey.manifest = Some(manifest);
         progress.finish()?;
         Ok(survey)
@@ -191,7 +194,7 @@ impl<'a> Survey<'a> {
             return self.lose(name, problem).map(|()| None);
         }
         let Some(status) = own_status.map_or_else(
-            || self.rebuilt_status(&header, listing),
+            || self.rebuilt_status(&header, manifest),
             |own| Ok(Some(own)),
         )?
         else {
@@ -246,21 +249,55 @@ impl<'a> Survey<'a> {
     }
 
     /// The status for a file that has lost its own.
-    fn rebuilt_status(&self, header: &Header, listing: Option<&Listing>) -> Result<Option<Status>> {
-        let listed = listing.map(|listing| listing.status);
+    fn rebuilt_status(&self, header: &Header, manifest: &Manifest) -> Result<Option<Status>> {
+        let listed = manifest
+            .listings
+            .get(header.index)
+            .map(|listing| listing.status);
         // Growth makes the next file only once this one is full.
         let has_next = self
             .directory
             .find(names::sub_filter(header.index + 1), false)?
             .is_some();
+        let log = self.directory.find(LOG, false)?;
         Ok(match listed {
             Some(status) if status.state == State::Sealed => Some(status),
+            // Calling the tail closed or open would drop the log's keys.
+            _ if manifest.has_log || log.is_some() => match log.filter(|_| !has_next) {
+                Some(log) => logging_status(&log, header)?,
+                None => None,
+            },
             _ if has_next => Some(Status {
                 keys: header.shape.capacity,
                 ..Status::unused(State::Sealed)
             }),
-            _ => listed.map(Status::reopened),
+            _ => listed.map(|status| status.in_next_epoch(State::Open)),
         })
+    }
+
+    fn read_log(&mut self, tail: &FilterFile) -> Result<()> {
+        let scan = |open: rules::OpenLog| {
+            Records(&open.log)
+                .scan(open.checkpoint.start)
+                .map(|_| open.log.bytes())
+        };
+        // If a live writer seals the tail meanwhile, it has just checked the log itself.
+        while let Some(status) = tail
+            .status()
+            .ok()
+            .filter(|status| status.state == State::Logging)
+        {
+            match rules::with_log(self.directory, tail, status, false, scan) {
+                Ok(None) => continue,
+                Ok(Some(bytes)) => self.bytes += bytes,
+                Err(error) if error.kind() == ErrorKind::Damaged => {
+                    self.lose(LOG, error.to_string())?
+                }
+                Err(error) => return Err(error),
+            }
+            break;
+        }
+        Ok(())
     }
 
     fn read_bookmark(&mut self, manifest: &Manifest, tail: Option<&FilterFile>) -> Result<()> {
@@ -299,4 +336,14 @@ impl<'a> Survey<'a> {
         }
         Ok(())
     }
+}
+
+/// The status that the log's checkpoint gives this tail, if the log is sound enough to say.
+fn logging_status(file: &StoreFile, tail: &Header) -> Result<Option<Status>> {
+    let checkpoint =
+        match LogFile::open(file, tail.identity.id, false).and_then(|log| log.checkpoint()) {
+            Err(error) if error.kind() == ErrorKind::Damaged => return Ok(None),
+            checkpoint => checkpoint?,
+        };
+    Ok(checkpoint.status_of(tail))
 }

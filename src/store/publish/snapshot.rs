@@ -4,6 +4,7 @@ use std::path::Path;
 
 use zerocopy::IntoBytes;
 
+use super::log_copy::copy_log;
 use super::staging::Staging;
 use crate::filter::page::PAGE_BYTES;
 use crate::format::bookmark::Bookmark;
@@ -18,8 +19,9 @@ use crate::store::check::survey::Survey;
 use crate::store::progress::{Progress, ProgressReply, cancellable};
 use crate::store::read::lookup::Handle;
 use crate::store::write::create;
+use crate::store::write::open::LockedStore;
 use crate::store::write::recovery::Fill;
-use crate::{Error, Reader, Result, ShipOptions, Stats};
+use crate::{Error, Reader, Result, ShipOptions, Stats, Writer};
 
 /// Makes a closed, verified copy of the store at `path`, with an id of its own.
 ///
@@ -45,8 +47,11 @@ pub fn snapshot<R: ProgressReply>(
 
     // The bookmark is read before any lines, so that the copy has every key inserted before it.
     let bookmark = Bookmark::first(create::new_id()?, &source.bookmark()?);
-    source.refresh()?;
-    let originals: Vec<_> = source.chain().files().collect();
+    // With epoch 0, an empty file would be taken for one that an interrupted creation left.
+    let epoch = 1;
+    let logging_tail = copy_log(&source, &staging.directory, bookmark.id, epoch)?;
+    let length = logging_tail.map_or(source.chain().len(), |index| index + 1);
+    let originals: Vec<_> = source.chain().files().take(length).collect();
     let mut manifest = source.latest_manifest()?;
     manifest.identity.id = bookmark.id;
     manifest.bookmark_sequence = bookmark.sequence;
@@ -63,15 +68,14 @@ pub fn snapshot<R: ProgressReply>(
             identity: manifest.identity,
             ..original.header
         };
-        let state = if header.index + 1 == originals.len() {
-            State::Closed
-        } else {
-            State::Sealed
+        let state = match logging_tail {
+            _ if header.index + 1 < length => State::Sealed,
+            Some(_) => State::Logging,
+            None => State::Closed,
         };
-        // With epoch 0, an empty file would be taken for one that an interrupted creation left.
         let mut status = Status {
             state,
-            epoch: 1,
+            epoch,
             keys: 0,
         };
         let file = staging.directory.put(&header.name(), |file| {
@@ -97,7 +101,21 @@ pub fn snapshot<R: ProgressReply>(
             ),
         ));
     }
-    let stats = Chain::open(&staging.directory, &manifest)?.stats(&manifest)?;
+    let stats = match logging_tail {
+        None => Chain::open(&staging.directory, &manifest)?.stats(&manifest, None)?,
+        Some(index) => {
+            let (directory, lock) = (staging.directory.clone(), staging.lock.clone());
+            let keys = manifest.listings[index].status.keys;
+            let recovered = Writer::of(LockedStore {
+                directory,
+                lock,
+                manifest,
+            })?;
+            // The copied tail may also have keys that came after the log was copied.
+            recovered.raise_count(index, keys)?;
+            recovered.close_with_manifest()?
+        }
+    };
     progress.finish()?;
     staging.commit()?;
     Ok(stats)
@@ -120,7 +138,7 @@ fn copy_pages(
         if examined.verdict == Verdict::Damaged {
             return Err(original.damaged_page(page));
         }
-        if before.state == State::Open {
+        if before.state.is_open() {
             fill.add(original, copy, examined);
         }
         pages.extend_from_slice(copy.as_bytes());

@@ -1,5 +1,10 @@
 //! Asking the chain for keys, as readers and the writer both do.
 
+use std::borrow::Borrow;
+use std::sync::Arc;
+
+use arc_swap::Guard;
+
 use super::batch::{self, Call, answering};
 use super::sweep::{Sweep, SweepPool};
 use crate::filter::hash::Hash;
@@ -8,16 +13,22 @@ use crate::filter::keys::{Hashed, Source};
 use crate::filter::repeats::firsts;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
+use crate::store::chain::pending::Pending;
 use crate::{BatchError, Keys, Result};
 
 /// A reader or a writer, as lookups see it.
 pub trait Handle {
+    type Log: Borrow<Pending>;
+
     fn chain(&self) -> &Chain;
     fn sweeps(&self) -> &SweepPool;
-    /// A quick test that the chain up to `last` has every key. If it fails, `refresh` is called.
+    /// A quick test that the chain up to `last` has every key, and that there is no log.
     fn is_current(&self, last: &Link) -> bool;
-    /// Makes sure that the chain has every key that was inserted before this call.
-    fn refresh(&self) -> Result<()>;
+    /// Makes sure that each key which was inserted before this call is in the chain or in the log,
+    /// and gives the log if there is one.
+    fn refresh(&self) -> Result<Guard<Option<Arc<Self::Log>>>>;
+    /// Makes sure that the chain has each key that has left the log since `refresh`.
+    fn follow_checkpoints(&self) -> Result<()>;
 
     #[inline(always)]
     fn hash(&self, key: &[u8]) -> Hash {
@@ -45,14 +56,37 @@ pub fn contains(handle: &impl Handle, hash: Hash) -> Result<bool> {
 
 #[inline(never)]
 fn contains_slow_path(handle: &impl Handle, hash: Hash) -> Result<bool> {
-    handle.refresh()?;
     let chain = handle.chain();
-    chain.enable_fast_path();
-    with_simd!(chain.kernel, move |simd, hash| chain.holds(
-        simd,
-        0..chain.len(),
-        hash
-    ))
+    with_simd!(chain.kernel, move |simd, hash| {
+        // The chain's answer must be read after the log's, but its memory can be on the way.
+        chain.tail().file.lines().prefetch(hash);
+        if ask_log(
+            handle,
+            #[inline(always)]
+            |pending| pending.holds(simd, hash),
+        )? {
+            return Ok(true);
+        }
+        chain.contains_with(simd, hash)
+    })
+}
+
+/// Has `ask` look in the log, if there is one, and leaves the chain ready to be asked next. If
+/// `ask` gives true, that is all there is to know.
+#[inline(always)]
+fn ask_log<H: Handle>(handle: &H, mut ask: impl FnMut(&Pending) -> Result<bool>) -> Result<bool> {
+    loop {
+        let log = handle.refresh()?;
+        let Some(pending) = log.as_deref().map(H::Log::borrow) else {
+            return Ok(false);
+        };
+        if ask(pending)? {
+            return Ok(true);
+        }
+        if !pending.is_retired() {
+            return handle.follow_checkpoints().map(|()| false);
+        }
+    }
 }
 
 pub fn contains_batch(
@@ -90,30 +124,41 @@ fn look_up(
     found: &mut [bool],
     absent: Option<&mut Vec<Hash>>,
 ) -> Result<(), BatchError> {
-    handle.refresh().map_err(|error| error.after(0))?;
-    let chain = handle.chain();
+    let has_log = handle.refresh().map_err(|error| error.after(0))?.is_some();
     let mut lookup = Lookup {
-        chain,
+        handle,
+        has_log,
         found,
         absent,
     };
-    batch::run(chain, handle.sweeps(), source, &mut lookup)
+    batch::run(handle.chain(), handle.sweeps(), source, &mut lookup)
 }
 
-struct Lookup<'a> {
-    chain: &'a Chain,
+struct Lookup<'a, H> {
+    handle: &'a H,
+    /// Whether there was a log when the call began. If not, the chain has every earlier key.
+    has_log: bool,
     found: &'a mut [bool],
     /// Collects the keys that are not found.
     absent: Option<&'a mut Vec<Hash>>,
 }
 
-impl Call for Lookup<'_> {
+impl<H: Handle> Call for Lookup<'_, H> {
     fn searches(&self) -> bool {
         true
     }
 
     fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
-        sweep.search(self.chain, 0..self.chain.len())?;
+        let chain = self.handle.chain();
+        if self.has_log {
+            ask_log(self.handle, |pending| {
+                let (hashes, found) = sweep.hashes_and_found();
+                pending
+                    .mark_each(chain.kernel, hashes, found)
+                    .map(|()| false)
+            })?;
+        }
+        sweep.search(chain, 0..chain.len())?;
         self.found[first..][..sweep.len()].copy_from_slice(sweep.found());
         if let Some(absent) = &mut self.absent {
             absent.extend(sweep.absent());
@@ -122,7 +167,10 @@ impl Call for Lookup<'_> {
     }
 
     fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
-        self.found[position] = self.chain.contains(hash)?;
+        self.found[position] = match self.has_log {
+            true => contains(self.handle, hash)?,
+            false => self.handle.chain().contains(hash)?,
+        };
         if let (Some(absent), false) = (&mut self.absent, self.found[position]) {
             absent.push(hash);
         }

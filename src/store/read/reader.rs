@@ -2,21 +2,26 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicU64, fence};
 
+use arc_swap::{ArcSwapOption, Guard};
+
+use super::log_view::LogView;
 use super::lookup::{self, Handle};
 use super::overlay::Watch;
 use super::sweep::SweepPool;
 use crate::format::bookmark::BookmarkFile;
 use crate::format::filter_file::FilterFile;
-use crate::format::header::State;
+use crate::format::header::{State, Status, claimed_state};
 use crate::format::manifest::Manifest;
 use crate::os::directory::Directory;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::chain::sub_filter::{Role, SubFilter};
 use crate::store::locate;
+use crate::store::progress::{ProgressReply, cancellable};
 use crate::{BatchError, Error, ErrorKind, Keys, Result, Stats};
 
 /// A store, mapped read-only. It follows a live writer, and never writes, locks or waits.
@@ -24,9 +29,10 @@ use crate::{BatchError, Error, ErrorKind, Keys, Result, Stats};
 /// Threads may share a reader, and it keeps working in a forked child.
 pub struct Reader {
     chain: Chain,
-    /// The latest state word of a tail that was seen to be sound and not sealed. While the tail
-    /// still has this word, the store has not grown.
+    /// The latest state word of a tail that was seen to be sound, and neither sealed nor logging.
+    /// While the tail still has this word, the chain has every key.
     tail_word: AtomicU64,
+    log: ArcSwapOption<LogView>,
     overlay: Option<Watch>,
     sweeps: SweepPool,
     directory: Directory,
@@ -53,6 +59,7 @@ impl Reader {
             Ok(Self {
                 // No word is known yet, so the first lookup takes the slow path.
                 tail_word: AtomicU64::new(State::Open as u64),
+                log: ArcSwapOption::empty(),
                 overlay: Watch::start(directory, tail)?,
                 sweeps: SweepPool::default(),
                 directory: directory.clone(),
@@ -85,6 +92,14 @@ impl Reader {
         lookup::preview(self, &self.hashed(keys), new)
     }
 
+    /// Reads and verifies the whole store in sequence, at the disk's speed, so that no later lookup
+    /// waits for the disk. Other threads may use the handle meanwhile. `progress` gets the bytes
+    /// done and the total, and may [cancel](ProgressReply).
+    pub fn preload<R: ProgressReply>(&self, progress: impl FnMut(u64, u64) -> R) -> Result<()> {
+        self.refresh()?;
+        self.chain().preload(&mut cancellable(progress))
+    }
+
     /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
     pub fn seed(&self) -> u64 {
         self.chain.identity.parameters.seed
@@ -92,8 +107,9 @@ impl Reader {
 
     /// The store's figures as of now.
     pub fn stats(&self) -> Result<Stats> {
-        self.refresh()?;
-        self.chain.stats(&self.latest_manifest()?)
+        let view = self.refresh()?;
+        let log = view.as_ref().map(|view| &view.pending.log);
+        self.chain.stats(&self.latest_manifest()?, log)
     }
 
     /// The size cap may have changed. A replaced store has lost its manifest, but not its maps.
@@ -106,11 +122,25 @@ impl Reader {
     /// The latest bookmark, or no bytes if there is none. Every key inserted before it was given
     /// is durable.
     pub fn bookmark(&self) -> Result<Vec<u8>> {
+        // The log is read first, since a checkpoint moves its bookmark to the file.
+        let logged = loop {
+            let Some(view) = &*self.refresh()? else {
+                break None;
+            };
+            let logged = view.bookmark();
+            fence(Acquire);
+            if view.pending.is_fresh() && !view.pending.is_retired() {
+                break logged?;
+            }
+        };
         // A repair may have gone back to an earlier bookmark since this was opened.
         let sequence = self.latest_manifest()?.bookmark_sequence;
         let id = self.manifest.identity.id;
         BookmarkFile::open(&self.directory, id, sequence, false)
-            .map(|file| file.current.bytes)
+            .map(|file| match logged {
+                Some(logged) if logged.sequence > file.current.sequence => logged.bytes,
+                _ => file.current.bytes,
+            })
             .map_err(|error| self.unless_replaced(error))
     }
 
@@ -155,14 +185,9 @@ impl Reader {
         &self.directory
     }
 
-    /// Maps the sub-filters that a writer has added since the last call.
+    /// Maps the sub-filters that a writer has added since the last call. Returns the tail.
     #[cold]
-    fn follow_growth(&self) -> Result<()> {
-        // On overlayfs a writer may get its own copy of the tail. So no word is remembered, and every
-        // call comes here to check for that, until a write has been seen through the map.
-        if self.overlay_is_quiet()? {
-            return Ok(());
-        }
+    fn follow_growth(&self) -> Result<(&FilterFile, Status)> {
         let Chain {
             identity, kernel, ..
         } = &self.chain;
@@ -170,9 +195,7 @@ impl Reader {
             let tail = &self.chain.tail().file;
             let status = tail.status()?;
             if status.state != State::Sealed {
-                self.tail_word
-                    .store(tail.header.state_word(status), Relaxed);
-                return Ok(());
+                return Ok((tail, status));
             }
             let next = FilterFile::require(
                 &self.directory,
@@ -182,6 +205,31 @@ impl Reader {
                 false,
             )?;
             self.chain.push(SubFilter::new(next, Role::Read)?);
+        }
+    }
+
+    /// Follows growth, and opens or lets go of the log, as the tail's state says.
+    #[cold]
+    fn follow_writer(&self) -> Result<Option<Arc<LogView>>> {
+        // On overlayfs a writer may get its own copy of the tail. So no word is remembered, and every
+        // call checks for that, until a write has been seen through the map.
+        let is_quiet = self.overlay_is_quiet()?;
+        loop {
+            let (tail, status) = self.follow_growth()?;
+            if status.state != State::Logging {
+                if self.log.load().is_some() {
+                    self.log.store(None);
+                }
+                if !is_quiet {
+                    self.tail_word
+                        .store(tail.header.state_word(status), Relaxed);
+                }
+                return Ok(None);
+            }
+            if let Some(view) = LogView::open(&self.directory, tail, status)?.map(Arc::new) {
+                self.log.store(Some(view.clone()));
+                return Ok(Some(view));
+            }
         }
     }
 
@@ -204,6 +252,8 @@ impl Reader {
 }
 
 impl Handle for Reader {
+    type Log = LogView;
+
     #[inline(always)]
     fn chain(&self) -> &Chain {
         &self.chain
@@ -218,14 +268,33 @@ impl Handle for Reader {
         last.sub_filter.file.state_word() == self.tail_word.load(Relaxed)
     }
 
-    #[inline]
-    fn refresh(&self) -> Result<()> {
-        match self.is_current(self.chain.last()) {
-            true => Ok(()),
-            false => self
-                .follow_growth()
-                .map_err(|error| self.unless_replaced(error)),
+    #[inline(always)]
+    fn refresh(&self) -> Result<Guard<Option<Arc<LogView>>>> {
+        let word = self.chain.tail().file.state_word();
+        if word == self.tail_word.load(Relaxed) {
+            return Ok(Guard::from_inner(None));
         }
+        let log = self.log.load();
+        if let Some(view) = &*log
+            && view.tail_word == word
+            && view.pending.catch_up()?
+        {
+            if self.overlay.is_some() && !view.has_shown_a_writer() {
+                self.overlay_is_quiet()?;
+            }
+            return Ok(log);
+        }
+        let followed = self.follow_writer().map(Guard::from_inner);
+        followed.map_err(|error| self.unless_replaced(error))
+    }
+
+    #[inline(always)]
+    fn follow_checkpoints(&self) -> Result<()> {
+        if claimed_state(self.chain.tail().file.state_word()) == State::Sealed {
+            self.follow_growth()
+                .map_err(|error| self.unless_replaced(error))?;
+        }
+        Ok(())
     }
 }
 

@@ -129,6 +129,13 @@ impl Sweep {
         &self.found
     }
 
+    /// The keys, and [`found`](Self::found) to change.
+    pub fn hashes_and_found(&mut self) -> (&[Hash], &mut [bool]) {
+        self.found();
+        self.is_listed = false;
+        (&self.hashes, &mut self.found)
+    }
+
     /// The hashes of the keys that were not found, in order.
     pub fn absent(&mut self) -> impl Iterator<Item = Hash> {
         if !self.is_listed {

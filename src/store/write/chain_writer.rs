@@ -2,28 +2,44 @@
 //!
 //! The tail's lock is taken before the flusher's by whoever needs both.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use super::counters::Meters;
 use super::flusher::{Flusher, if_room};
 use super::health::Health;
 use super::open::{LockedStore, open_files};
 use super::own_files::OwnFiles;
-use super::tail::{self, Tail, TailLock};
+use super::tail::{Tail, TailLock};
+use crate::Result;
+use crate::format::header::State;
+use crate::format::manifest::Manifest;
 use crate::format::names::{self, BOOKMARK};
 use crate::os::directory::Directory;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
-use crate::store::read::lookup::Handle;
 use crate::store::read::sweep::SweepPool;
-use crate::{Result, Stats};
 
 pub struct ChainWriter {
-    chain: Chain,
+    pub chain: Chain,
     tail: TailLock,
     flusher: Mutex<Flusher>,
-    sweeps: SweepPool,
-    own: Arc<OwnFiles>,
-    health: Arc<Health>,
+    /// Whether new keys go to the log. It changes only under both locks.
+    is_logging: AtomicBool,
+    /// A copy of the flusher's, which can be read without waiting for a flush.
+    manifest: Mutex<Manifest>,
+    pub sweeps: SweepPool,
+    pub own: Arc<OwnFiles>,
+    pub health: Arc<Health>,
+    pub meters: Arc<Meters>,
+}
+
+/// A chain with both of its locks held, so that nothing else changes it.
+pub struct LockedChain<'a> {
+    pub writer: &'a ChainWriter,
+    pub flusher: MutexGuard<'a, Flusher>,
+    pub tail: Tail<'a>,
 }
 
 impl ChainWriter {
@@ -31,12 +47,13 @@ impl ChainWriter {
         let LockedStore {
             directory,
             lock,
-            manifest,
+            mut manifest,
         } = store;
         let health = Arc::new(Health::new(directory.path(), lock));
         let directory = directory.with_new_files_like(&names::sub_filter(0))?;
         let (chain, bookmark) = open_files(&directory, &manifest)?;
         let tail = &chain.tail().file;
+        manifest.has_log = tail.status()?.state == State::Logging;
         let mut files = vec![
             (BOOKMARK.into(), bookmark.inode()?),
             (tail.header.name(), tail.inode),
@@ -45,15 +62,28 @@ impl ChainWriter {
         for name in (0..tail.header.index).map(names::sub_filter) {
             files.extend(directory.inode_of(&name)?.map(|inode| (name, inode)));
         }
-        let own = Arc::new(OwnFiles::new(directory, files)?);
-        let flusher = Flusher::new(manifest, bookmark, tail, own.clone(), health.clone())?;
+        let (own, meters) = (
+            Arc::new(OwnFiles::new(directory, files)?),
+            Arc::<Meters>::default(),
+        );
+        let flusher = Flusher::new(
+            manifest.clone(),
+            bookmark,
+            tail,
+            own.clone(),
+            health.clone(),
+            meters.clone(),
+        )?;
         Ok(Self {
             tail: TailLock::new(flusher.dirty_pages()),
             flusher: Mutex::new(flusher),
+            is_logging: manifest.has_log.into(),
+            manifest: Mutex::new(manifest),
             sweeps: SweepPool::default(),
             chain,
             own,
             health,
+            meters,
         })
     }
 
@@ -61,7 +91,12 @@ impl ChainWriter {
         &self.own.directory
     }
 
-    /// Locks the tail, if `last` is the tail, has room, and is free at once.
+    #[inline(always)]
+    pub fn is_logging(&self) -> bool {
+        self.is_logging.load(Acquire)
+    }
+
+    /// Locks the tail for the fast path, if `last` is the tail, has room, and is free at once.
     #[inline(always)]
     pub fn try_lock_tail<'a>(&'a self, last: &'a Link) -> Option<Tail<'a>> {
         self.tail.try_lock(&last.sub_filter)
@@ -76,65 +111,52 @@ impl ChainWriter {
         self.health.guard(|| self.flusher.lock().ok())
     }
 
-    pub fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
-        let mut flusher = self.lock_flusher()?;
-        flusher.sync_tail(&self.chain.tail().file, bookmark)
+    pub fn lock(&self) -> Result<LockedChain<'_>> {
+        self.with_tail(self.lock_tail()?)
     }
 
-    pub fn reserve(&self, keys: u64) -> Result<()> {
-        self.health.require_good()?;
-        if keys <= tail::room(self.chain.tail()) {
-            return Ok(());
-        }
-        let mut flusher = self.lock_flusher()?;
-        flusher.reserve(
-            &self.chain,
-            keys.saturating_sub(tail::room(self.chain.tail())),
-        )
+    /// Takes the second lock.
+    pub fn with_tail<'a>(&'a self, tail: Tail<'a>) -> Result<LockedChain<'a>> {
+        Ok(LockedChain {
+            writer: self,
+            flusher: self.lock_flusher()?,
+            tail,
+        })
     }
 
-    /// Seals a full tail, and moves `tail` on to the next sub-filter.
-    #[cold]
-    pub fn grow<'a>(&'a self, tail: &mut Tail<'a>) -> Result<()> {
-        let mut flusher = self.lock_flusher()?;
-        flusher.grow(&self.chain)?;
-        tail.advance(self.chain.tail(), flusher.dirty_pages());
-        if_room(flusher.publish_manifest(&self.chain))
+    /// The manifest's size cap and optional fields are current, and its listings are not.
+    pub fn manifest(&self) -> Result<Manifest> {
+        let locked = self.health.guard(|| self.manifest.lock().ok());
+        Ok(locked?.clone())
     }
 
-    /// Marks the store as closed. The outer error is the close's, and the inner the manifest's.
-    pub fn close(&self) -> Result<Result<()>> {
-        // A thread that panicked with this lock may have set bits without marking their pages.
-        let _tail = self.lock_tail()?;
-        let mut flusher = self.lock_flusher()?;
-        flusher.close(&self.chain)?;
-        Ok(flusher.publish_manifest(&self.chain))
-    }
-
-    pub fn stats(&self) -> Result<Stats> {
-        let manifest = self.lock_flusher()?.manifest().clone();
-        self.chain.stats(&manifest)
+    /// See [`Flusher::amend_manifest`].
+    pub fn amend_manifest(
+        &self,
+        flusher: &mut Flusher,
+        subject: &str,
+        change: impl FnOnce(&mut Manifest),
+    ) -> Result<()> {
+        flusher.amend_manifest(&self.chain, subject, change)?;
+        *self.manifest.lock().unwrap_or_else(PoisonError::into_inner) = flusher.manifest().clone();
+        Ok(())
     }
 }
 
-impl Handle for ChainWriter {
-    #[inline(always)]
-    fn chain(&self) -> &Chain {
-        &self.chain
+impl LockedChain<'_> {
+    /// Seals the full tail, and moves on to the next sub-filter.
+    #[cold]
+    pub fn grow(&mut self) -> Result<()> {
+        let chain = &self.writer.chain;
+        self.flusher.grow(chain)?;
+        self.tail.advance(chain.tail(), self.flusher.dirty_pages());
+        if_room(self.flusher.publish_manifest(chain))
     }
 
-    fn sweeps(&self) -> &SweepPool {
-        &self.sweeps
-    }
-
-    #[inline(always)]
-    fn is_current(&self, _: &Link) -> bool {
-        self.health.is_good()
-    }
-
-    #[inline]
-    fn refresh(&self) -> Result<()> {
-        self.health.require_good()
+    /// Sends new keys to the log, or straight to the chain again.
+    pub fn set_logging(&mut self, is_logging: bool) {
+        self.tail.allow_fast_path(false);
+        self.writer.is_logging.store(is_logging, Release);
     }
 }
 
@@ -144,7 +166,7 @@ mod tests {
 
     use super::super::open::Intent;
     use super::*;
-    use crate::{Error, ErrorKind, Options, Reader};
+    use crate::{Error, ErrorKind, Options};
 
     fn create(store: &tempfile::TempDir) -> ChainWriter {
         let options = Options::new().error_rate(0.1);
@@ -165,16 +187,16 @@ mod tests {
     }
 
     #[test]
-    fn a_close_after_a_panic_with_the_tail_locked_leaves_it_open() {
+    fn after_a_panic_with_the_tail_locked_it_cannot_be_locked_to_close() {
         let store = tempfile::tempdir().unwrap();
         let writer = create(&store);
         catch_unwind(AssertUnwindSafe(|| {
-            let _tail = writer.lock_tail();
+            let mut tail = writer.lock_tail().unwrap();
+            tail.allow_fast_path(true);
             panic!("between setting bits and marking their page");
         }))
         .unwrap_err();
         assert!(writer.try_lock_tail(writer.chain.last()).is_none());
-        assert_eq!(writer.close().unwrap_err().kind(), ErrorKind::Poisoned);
-        assert!(!Reader::open(&store).unwrap().stats().unwrap().closed);
+        assert_eq!(writer.lock().err().unwrap().kind(), ErrorKind::Poisoned);
     }
 }

@@ -5,12 +5,13 @@
 
 use std::sync::Arc;
 
+use super::counters::Meters;
 use super::dirty_pages::DirtyPages;
 use super::health::Health;
 use super::next_files::NextFiles;
 use super::own_files::OwnFiles;
-use crate::filter::page::Page;
-use crate::format::bookmark::BookmarkFile;
+use crate::filter::page::{PAGE_BYTES, Page};
+use crate::format::bookmark::{Bookmark, BookmarkFile};
 use crate::format::filter_file::{FilterFile, Verdict};
 use crate::format::header::{State, Status};
 use crate::format::manifest::{Listing, Manifest};
@@ -29,6 +30,7 @@ pub struct Flusher {
     tail_word: u64,
     own: Arc<OwnFiles>,
     health: Arc<Health>,
+    meters: Arc<Meters>,
 }
 
 impl Flusher {
@@ -39,6 +41,7 @@ impl Flusher {
         tail: &FilterFile,
         own: Arc<OwnFiles>,
         health: Arc<Health>,
+        meters: Arc<Meters>,
     ) -> Result<Self> {
         Ok(Self {
             manifest,
@@ -48,6 +51,7 @@ impl Flusher {
             tail_word: tail.state_word(),
             own,
             health,
+            meters,
         })
     }
 
@@ -70,11 +74,18 @@ impl Flusher {
         // An older checksum is as valid while the file is open, but would hide the loss of new bits.
         if !changed.is_empty() {
             self.health.poison_on_error(tail.flush_table())?;
-            tail.split_folios(&changed);
         }
         bookmark.map_or(Ok(()), |bytes| {
-            self.health.poison_on_error(self.bookmark.advance(bytes))
+            self.store_bookmark(self.bookmark.current.next(bytes))
         })
+    }
+
+    /// Durably stores a bookmark whose keys are durable, unless the file has it or a later one.
+    pub fn store_bookmark(&mut self, bookmark: Bookmark) -> Result<()> {
+        match bookmark.sequence > self.bookmark.current.sequence {
+            true => self.health.poison_on_error(self.bookmark.advance(bookmark)),
+            false => Ok(()),
+        }
     }
 
     /// Flushes the lines, then stores the checksums of the changed pages, and returns those pages.
@@ -95,32 +106,31 @@ impl Flusher {
         for &(page, entry) in &entries {
             tail.store_entry(page, entry);
         }
+        // Pages of a file that this writer made are never verified, so only this shows their use.
+        if entries.len() as u64 > tail.header.shape.pages / 2 {
+            tail.set_resident(true);
+        }
+        self.meters
+            .bytes_flushed
+            .add(entries.len() as u64 * PAGE_BYTES);
         Ok(entries.into_iter().map(|(page, _)| page).collect())
     }
 
     fn require_own_files(&self, tail: &FilterFile) -> Result<()> {
         // A file that was overwritten in place keeps its inode, but gets another state word.
-        self.poison_if_replaced(match tail.state_word() == self.tail_word {
-            true => self.own.require_unchanged(),
-            false => Err(self.own.replaced(&tail.header.name())),
-        })
-    }
-
-    fn poison_if_replaced<T>(&self, result: Result<T>) -> Result<T> {
-        match result {
-            Err(ref error) if error.kind() == ErrorKind::Replaced => {
-                self.health.poison_on_error(result)
-            }
-            result => result,
-        }
+        self.health
+            .poison_if_replaced(match tail.state_word() == self.tail_word {
+                true => self.own.require_unchanged(),
+                false => Err(self.own.replaced(&tail.header.name())),
+            })
     }
 
     /// Makes every checksum and the count exact on the disk. The caller must have the tail's lock.
-    fn settle(&self, tail: &FilterFile) -> Result<()> {
+    /// Returns the pages that had changed.
+    pub fn settle(&self, tail: &FilterFile) -> Result<Vec<u64>> {
         let changed = self.sync_lines(tail)?;
         self.health.poison_on_error(tail.flush_head())?;
-        tail.split_folios(&changed);
-        Ok(())
+        Ok(changed)
     }
 
     /// Durably changes the state of a settled tail.
@@ -134,9 +144,31 @@ impl Flusher {
         self.health.poison_on_error(tail.flush_head())
     }
 
-    /// Holds files for `keys` keys beyond the tail's capacity.
-    pub fn reserve(&mut self, chain: &Chain, keys: u64) -> Result<()> {
-        self.next_files.reserve(keys, chain, &self.manifest)
+    /// Durably marks a settled tail as `Logging` or `Open`, in a new epoch.
+    #[track_caller]
+    pub fn switch(&mut self, tail: &FilterFile, state: State) -> Result<()> {
+        tail.store_status(
+            self.health
+                .poison_on_error(tail.status())?
+                .in_next_epoch(state),
+        );
+        self.tail_word = tail.state_word();
+        self.health.poison_on_error(tail.flush_head())
+    }
+
+    /// Says in the next manifest whether the store may have a log.
+    pub fn set_has_log(&mut self, has_log: bool) {
+        self.manifest.has_log = has_log;
+    }
+
+    /// See [`NextFiles::reserve`].
+    pub fn reserve(&mut self, chain: &Chain, capacity: u64, log_bytes: u64) -> Result<u64> {
+        self.next_files
+            .reserve(capacity, log_bytes, chain, &self.manifest)
+    }
+
+    pub fn bytes_under_cap(&mut self, chain: &Chain) -> Result<u64> {
+        self.next_files.bytes_under_cap(chain, &self.manifest)
     }
 
     /// Seals the full tail, and adds the next sub-filter to the chain. The caller must have the
@@ -145,18 +177,27 @@ impl Flusher {
     /// Unless a flush fails, an error leaves the writer usable, and growth can be tried again.
     pub fn grow(&mut self, chain: &Chain) -> Result<()> {
         let tail = &chain.tail().file;
-        // First, so that a newcomer's files are not taken for the leavings of an earlier growth.
+        // First, so that a restored store's file is not taken for the spare of an interrupted growth.
         self.require_own_files(tail)?;
         let successor = self.next_files.successor(chain, &self.manifest)?;
         self.settle(tail)?;
         let next = self.next_files.install(successor, chain, &self.own);
-        let next = self.poison_if_replaced(next)?;
+        let next = self.health.poison_if_replaced(next)?;
         let dirty = clean_pages(&next.file)?;
+        // Release 0.1 follows a seal, and must refuse the next file as it refuses this one.
+        let state = tail.status()?.state;
+        if state == State::Logging || next.file.status()?.state != state {
+            next.file.store_status(Status::unused(state));
+            // A spare may have had this state already, from a flush that failed.
+            next.file.mark_head_dirty();
+            self.health.poison_on_error(next.file.flush_head())?;
+        }
         // A sealed file promises that the next one exists.
         self.own.directory.sync()?;
         self.set_state(tail, State::Sealed)?;
         (self.dirty, self.tail_word) = (dirty, next.file.state_word());
         chain.push(next);
+        self.meters.growths.add(1);
         Ok(())
     }
 
@@ -165,7 +206,8 @@ impl Flusher {
     pub fn close(&mut self, chain: &Chain) -> Result<()> {
         self.next_files.release();
         let tail = &chain.tail().file;
-        self.settle(tail)?;
+        // A run of a few keys never has a log, and the next such run would pay for these again.
+        tail.split_folios(&self.settle(tail)?);
         self.set_state(tail, State::Closed)
     }
 
@@ -182,7 +224,8 @@ impl Flusher {
         let staged = self.manifest.stage(&self.own.directory);
         // In a deleted directory, creating the file fails first.
         let staged = staged.map_err(|error| self.own.require_unchanged().err().unwrap_or(error));
-        self.poison_if_replaced(staged.and_then(|staged| self.own.place_manifest(staged)))?;
+        self.health
+            .poison_if_replaced(staged.and_then(|staged| self.own.place_manifest(staged)))?;
         self.own.directory.sync()
     }
 

@@ -60,6 +60,19 @@ impl Health {
         result.inspect_err(|cause| self.poison(cause))
     }
 
+    /// Poisons the writer if `result` says that its files were replaced.
+    pub fn poison_if_replaced<T>(&self, result: Result<T>) -> Result<T> {
+        match result {
+            Err(ref error) if error.kind() == ErrorKind::Replaced => self.poison_on_error(result),
+            result => result,
+        }
+    }
+
+    /// Whether this is a forked child's copy of the writer.
+    pub fn is_inherited(&self) -> bool {
+        self.owner.is_inherited()
+    }
+
     #[cold]
     fn poison(&self, cause: &Error) {
         let failure = match cause.kind() {

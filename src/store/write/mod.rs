@@ -1,17 +1,23 @@
-//! Changing a store. `writer` is the public handle, `tail` sets the bits, and `flusher` decides the
-//! order in which they reach the disk.
+//! Changing a store.
+//!
+//! `writer` is the public handle. Behind it, `store_writer` sends each key to the `log` or straight
+//! to the chain. There `tail` sets the bits, and `flusher` decides the order in which they reach the
+//! disk.
 
 mod chain_writer;
+pub mod counters;
 pub mod create;
 mod dirty_pages;
 pub mod flusher;
 mod health;
 mod insert;
 pub mod key_set;
+pub mod log;
 mod next_files;
 pub mod open;
 mod own_files;
 pub mod recovery;
+pub mod store_writer;
 mod tail;
 pub mod transaction;
 pub mod writer;

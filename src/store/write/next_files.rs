@@ -11,7 +11,7 @@ use crate::store::chain::Chain;
 use crate::store::chain::rules::Spare;
 use crate::store::chain::sub_filter::{Role, SubFilter};
 use crate::store::sizing;
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub struct NextFiles {
     directory: Directory,
@@ -75,10 +75,18 @@ impl NextFiles {
         }
     }
 
-    /// Holds files for `keys` keys beyond the tail's capacity, or fails and holds no more than before.
-    pub fn reserve(&mut self, keys: u64, chain: &Chain, manifest: &Manifest) -> Result<()> {
-        let (mut usage, mut headers, mut room) = (self.usage(chain)?, Vec::new(), 0);
-        while room < keys {
+    /// Holds files until the chain's capacity with them is `keys`, and returns that capacity. With
+    /// them, `log_bytes` must fit under the size cap too. After an error, no more is held than before.
+    pub fn reserve(
+        &mut self,
+        keys: u64,
+        log_bytes: u64,
+        chain: &Chain,
+        manifest: &Manifest,
+    ) -> Result<u64> {
+        let (mut usage, mut headers, mut capacity) =
+            (self.usage(chain)?, Vec::new(), chain.capacity());
+        while capacity < keys {
             let header = match self.after(&usage, chain, manifest)? {
                 Successor::Spare(file) => file.header,
                 Successor::New(header) => {
@@ -86,12 +94,35 @@ impl NextFiles {
                     header
                 }
             };
-            room += header.shape.capacity;
+            capacity += header.shape.capacity;
             usage.push(Usage::empty(header.shape));
+        }
+        if log_bytes > 0
+            && manifest
+                .max_size
+                .is_some_and(|cap| sizing::capped_bytes(&usage, usage.len()) + log_bytes > cap)
+        {
+            return Err(Error::new(
+                ErrorKind::Full,
+                "the log leaves no room to grow",
+            ));
         }
         let held = self.reserved.len();
         let outcome = (headers.iter()).try_for_each(|header| self.reserve_file(header).map(drop));
-        outcome.inspect_err(|_| self.release_from(held))
+        outcome.inspect_err(|_| self.release_from(held))?;
+        Ok(capacity)
+    }
+
+    /// How many more bytes the size cap allows, beyond the chain and the reserved files.
+    pub fn bytes_under_cap(&mut self, chain: &Chain, manifest: &Manifest) -> Result<u64> {
+        let mut usage = self.usage(chain)?;
+        usage.extend(
+            self.reserved
+                .iter()
+                .map(|(header, _)| Usage::empty(header.shape)),
+        );
+        let used = sizing::capped_bytes(&usage, usage.len());
+        Ok(manifest.max_size.unwrap_or(u64::MAX).saturating_sub(used))
     }
 
     /// Makes sure that a file with this header is among the reserved ones, and says where.

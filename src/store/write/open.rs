@@ -73,7 +73,7 @@ impl LockedStore {
 }
 
 /// Opens the files that a writer changes, recovers them if the last writer did not close, and
-/// marks the tail as open. The chain's tail is writable.
+/// marks the tail as open. A tail that is logging stays so, until its log has been replayed.
 pub fn open_files(directory: &Directory, manifest: &Manifest) -> Result<(Chain, BookmarkFile)> {
     let mut chain = Chain::open(directory, manifest)?;
     let identity = &manifest.identity;
@@ -96,12 +96,17 @@ pub fn open_files(directory: &Directory, manifest: &Manifest) -> Result<(Chain, 
     // A killed writer may have renamed files without syncing the directory.
     directory.sync()?;
     directory.sync_parent()?;
-    if status.state == State::Open {
+    if status.state.is_open() {
         status.keys = recovery::recover(directory, &chain, &tail.file, &bookmark)?;
         tail.mark_all_verified();
+        tail.file.set_resident(true);
     }
-    tail.file.store_status(status.reopened());
-    tail.file.flush_head()?;
+    if status.state != State::Logging {
+        tail.file.store_status(status.in_next_epoch(State::Open));
+        tail.file.flush_head()?;
+        // Only now is it certain that the disk does not say "logging".
+        let _ = names::remove_all(directory, |name| name == Name::Log);
+    }
     chain.replace_tail(tail);
     Ok((chain, bookmark))
 }

@@ -74,6 +74,15 @@ impl OwnFiles {
         self.known().inodes.insert(name.into(), Some(inode));
     }
 
+    /// Removes a file, unless the store has been replaced.
+    pub fn remove(&self, name: &str) -> Result<()> {
+        let mut known = self.known();
+        self.compare(&known)?;
+        self.directory.remove(name)?;
+        known.inodes.remove(name);
+        Ok(())
+    }
+
     /// Gives a staged file its name, unless the store has been replaced.
     pub fn place(&self, staged: Staged, name: &str) -> Result<StoreFile> {
         // Held across the rename, so that a check on another thread sees the old pair or the new.

@@ -66,7 +66,8 @@ pub struct Fill {
 
 impl Fill {
     pub fn add(&mut self, file: &FilterFile, copy: &Page, examined: Examined) {
-        // What a repair filled is accounted for by itself.
+        // A page that a repair filled with ones says nothing of the load. The error rate allows for
+        // such pages separately.
         if !examined.entry.is_filled() {
             self.line_rates += copy.line_rate(file.kernel);
             self.pages += 1;

@@ -26,18 +26,32 @@ pub enum Mode {
 ///
 /// It has a cache line to itself, so that inserts do not slow lookups that read the fields nearby.
 #[repr(align(128))]
-pub struct TailLock(Mutex<Arc<DirtyPages>>);
+pub struct TailLock(Mutex<Guarded>);
+
+struct Guarded {
+    dirty: Arc<DirtyPages>,
+    /// How many more keys may take the fast path. The slow path renews this, and so gets to look
+    /// at the rate of inserts now and then. It is zero while keys go to the log.
+    allowance: u32,
+}
 
 impl TailLock {
     pub fn new(dirty: Arc<DirtyPages>) -> Self {
-        Self(Mutex::new(dirty))
+        Self(Mutex::new(Guarded {
+            dirty,
+            allowance: 0,
+        }))
     }
 
-    /// Locks the tail, if that is `sub_filter`, has room, and is free at once.
+    /// Locks the tail for the fast path, if that is `sub_filter`, has room, and is free at once.
     #[inline(always)]
     pub fn try_lock<'a>(&'a self, sub_filter: &'a SubFilter) -> Option<Tail<'a>> {
-        let dirty = self.0.try_lock().ok()?;
-        let tail = Tail { sub_filter, dirty };
+        let mut guarded = self.0.try_lock().ok()?;
+        guarded.allowance = guarded.allowance.checked_sub(1)?;
+        let tail = Tail {
+            sub_filter,
+            guarded,
+        };
         // Only a full sub-filter is sealed, so one with room is still the tail.
         (tail.room() > 0).then_some(tail)
     }
@@ -56,10 +70,10 @@ impl TailLock {
             }
             locked => locked.ok(),
         });
-        let dirty = polled.or_else(|| self.0.lock().ok())?;
+        let guarded = polled.or_else(|| self.0.lock().ok())?;
         Some(Tail {
             sub_filter: current(),
-            dirty,
+            guarded,
         })
     }
 }
@@ -67,7 +81,7 @@ impl TailLock {
 /// The tail, locked.
 pub struct Tail<'a> {
     sub_filter: &'a SubFilter,
-    dirty: MutexGuard<'a, Arc<DirtyPages>>,
+    guarded: MutexGuard<'a, Guarded>,
 }
 
 /// How many more keys a sub-filter takes.
@@ -92,7 +106,16 @@ impl<'a> Tail<'a> {
 
     /// Moves on to the sub-filter that growth has added.
     pub fn advance(&mut self, next: &'a SubFilter, dirty: Arc<DirtyPages>) {
-        (self.sub_filter, *self.dirty) = (next, dirty);
+        (self.sub_filter, self.guarded.dirty) = (next, dirty);
+    }
+
+    pub fn allow_fast_path(&mut self, is_allowed: bool) {
+        self.guarded.allowance = if is_allowed { 1024 } else { 0 };
+    }
+
+    /// Corrects the count, after a crash or a copy has left it uncertain.
+    pub fn set_count(&self, keys: u64) {
+        self.sub_filter.file.count().store(keys, Relaxed);
     }
 
     #[inline(always)]
@@ -116,7 +139,7 @@ impl<'a> Tail<'a> {
     /// [`set`](Self::set), where the key's pages are known to be verified.
     #[inline(always)]
     pub fn set_verified(&self, simd: impl Simd, first: Hash, mode: Mode) -> bool {
-        let (lines, dirty) = (self.sub_filter.lines_to_change(), &**self.dirty);
+        let (lines, dirty) = (self.sub_filter.lines_to_change(), &*self.guarded.dirty);
         let is_new = match lines.if_one_a_key() {
             Some(lines) => lines.set(simd, first, dirty.marker()),
             None => set_several_lines(simd, self.sub_filter, first, dirty),
@@ -158,7 +181,10 @@ impl Setter for TailSetter<'_> {
             keys: before,
             counts_repeats: self.mode == Mode::Append,
         };
-        let (lines, mark) = (sub_filter.lines_to_change(), self.tail.dirty.marker());
+        let (lines, mark) = (
+            sub_filter.lines_to_change(),
+            self.tail.guarded.dirty.marker(),
+        );
         let outcome = with_simd!(sub_filter.file.kernel, |simd| {
             // As a local, it stays in registers.
             let mut probes = probes;

@@ -7,9 +7,8 @@
 
 use zerocopy::IntoBytes;
 
-use super::chain_writer::ChainWriter;
-use super::insert;
 use super::key_set::{HashList, KeySet};
+use super::store_writer::StoreWriter;
 use crate::filter::hash::Hash;
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::{Manifest, Receipt};
@@ -24,7 +23,7 @@ use crate::store::read::sweep::SWEEP_KEYS;
 use crate::{Error, ErrorKind, Result};
 
 /// Records the keys directly.
-pub fn commit(writer: &ChainWriter, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
+pub fn commit(writer: &StoreWriter, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
     Bookmark::check_length(bookmark.unwrap_or_default())?;
     let hashes = keys.into_list(writer.chain().identity.parameters.seed)?;
     writer.reserve(hashes.len)?;
@@ -33,7 +32,7 @@ pub fn commit(writer: &ChainWriter, keys: KeySet, bookmark: Option<&[u8]>) -> Re
 
 /// A transaction that is noted in the store. Dropping it leaves it for the next writer to find.
 pub struct Prepared<'a> {
-    writer: &'a ChainWriter,
+    writer: &'a StoreWriter,
     record: TransactionRecord,
     hashes: HashList,
     is_decided: bool,
@@ -41,7 +40,7 @@ pub struct Prepared<'a> {
 
 impl<'a> Prepared<'a> {
     pub(super) fn create(
-        writer: &'a ChainWriter,
+        writer: &'a StoreWriter,
         keys: KeySet,
         receipt: Receipt,
         note: &[u8],
@@ -61,19 +60,19 @@ impl<'a> Prepared<'a> {
             receipt,
             keys: hashes.len,
             hashes_crc: 0,
-            bookmark_sequence: writer.lock_flusher()?.bookmark().current.sequence,
+            bookmark_sequence: writer.bookmark()?.sequence,
             bookmark: bookmark.map(<[u8]>::to_vec),
             note: note.to_vec(),
         };
-        let directory = writer.directory();
+        let directory = writer.direct.directory();
         let file = directory.put(TRANSACTION, |file| fill(file, &mut record, &hashes))?;
         (directory.sync()).inspect_err(|_| drop(directory.remove(TRANSACTION)))?;
         Ok(Self::new(writer, file, record, false))
     }
 
-    pub(super) fn find(writer: &'a ChainWriter) -> Result<Option<Self>> {
+    pub(super) fn find(writer: &'a StoreWriter) -> Result<Option<Self>> {
         writer.refresh()?;
-        let Some(file) = writer.directory().find(TRANSACTION, true)? else {
+        let Some(file) = writer.direct.directory().find(TRANSACTION, true)? else {
             return Ok(None);
         };
         let head = file.read_start(HASHES_OFFSET)?;
@@ -102,7 +101,7 @@ impl<'a> Prepared<'a> {
     }
 
     fn new(
-        writer: &'a ChainWriter,
+        writer: &'a StoreWriter,
         file: StoreFile,
         record: TransactionRecord,
         is_decided: bool,
@@ -134,15 +133,15 @@ impl<'a> Prepared<'a> {
         file.sync()?;
 
         // A bookmark that was stored since the preparation is newer than this one.
-        let sequence = writer.lock_flusher()?.bookmark().current.sequence;
+        let sequence = writer.bookmark()?.sequence;
         let bookmark = self.record.bookmark.as_deref();
         let bookmark = bookmark.filter(|_| sequence == self.record.bookmark_sequence);
         record(writer, &self.hashes, self.is_decided, bookmark)?;
 
         let change = |manifest: &mut Manifest| manifest.add_receipt(self.record.receipt);
-        (writer.lock_flusher()?).amend_manifest(writer.chain(), "list of receipts", change)?;
+        writer.amend_manifest("list of receipts", change)?;
         // If a power loss brings the file back, committing it again changes nothing.
-        writer.directory().remove(TRANSACTION)
+        writer.direct.directory().remove(TRANSACTION)
     }
 
     /// Forgets a transaction that is not decided.
@@ -150,7 +149,7 @@ impl<'a> Prepared<'a> {
         if self.is_decided {
             return Err(Error::invalid("a decided transaction cannot be aborted"));
         }
-        self.writer.directory().remove(TRANSACTION)
+        self.writer.direct.directory().remove(TRANSACTION)
     }
 }
 
@@ -172,7 +171,7 @@ fn fill(file: &StoreFile, record: &mut TransactionRecord, hashes: &HashList) -> 
 
 /// If some of the keys may be recorded already, they are inserted, so that none counts twice.
 fn record(
-    writer: &ChainWriter,
+    writer: &StoreWriter,
     hashes: &HashList,
     resumes: bool,
     bookmark: Option<&[u8]>,
@@ -180,7 +179,7 @@ fn record(
     let mut new = [false; SWEEP_KEYS];
     hashes.each_chunk(|hashes| {
         let new = resumes.then_some(&mut new[..hashes.len()]);
-        Ok(insert::add_batch(writer, &hashes, new)?)
+        Ok(writer.add_batch(&hashes, new)?)
     })?;
     writer.sync_with(bookmark)
 }

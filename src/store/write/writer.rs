@@ -2,16 +2,18 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::chain_writer::ChainWriter;
+use super::counters::Counters;
 use super::flusher::if_room;
-use super::insert;
 use super::key_set::KeySet;
 use super::open::{Intent, LockedStore};
+use super::store_writer::StoreWriter;
 use super::transaction::{self, Prepared};
 use crate::filter::hash::Hash;
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::{Manifest, Receipt};
+use crate::store::progress::{ProgressReply, cancellable};
 use crate::store::read::batch::answering;
 use crate::store::read::lookup::{self, Handle};
 use crate::{BatchError, Keys, Options, Result, Stats};
@@ -20,9 +22,12 @@ use crate::{BatchError, Keys, Options, Result, Stats};
 ///
 /// Once an insert returns, every thread and process on the machine finds the key, even if this
 /// process is killed. After a [`sync`](Self::sync) or a [`close`](Self::close), the key also
-/// survives a power loss. Dropping a writer closes it, but cannot report a failure.
+/// survives a power loss.
+///
+/// When keys come slowly or syncs come often, the writer starts a log, and a thread of its own that
+/// moves the log's keys to the sub-filters. See [`Options::max_log_size`]. Dropping a writer closes it, but cannot report a failure.
 pub struct Writer {
-    inner: ChainWriter,
+    pub(crate) inner: Arc<StoreWriter>,
     is_closed: bool,
 }
 
@@ -47,16 +52,23 @@ impl Writer {
     }
 
     fn start(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
-        let writer = Self::of(LockedStore::acquire(path, options, intent)?)?;
+        let writer = Self::with_log_size(
+            LockedStore::acquire(path, options, intent)?,
+            options.max_log_size,
+        )?;
         if let Some(max_size) = options.max_size {
             writer.set_max_size(max_size)?;
         }
         Ok(writer)
     }
 
-    /// Becomes the writer of a store that the caller has locked.
+    /// Becomes the writer of a store that the caller has locked. It never starts a log.
     pub(crate) fn of(store: LockedStore) -> Result<Self> {
-        let inner = ChainWriter::open(store)?;
+        Self::with_log_size(store, Some(0))
+    }
+
+    fn with_log_size(store: LockedStore, max_log_size: Option<u64>) -> Result<Self> {
+        let inner = StoreWriter::open(store, max_log_size)?;
         Ok(Self {
             inner,
             is_closed: false,
@@ -67,19 +79,21 @@ impl Writer {
     /// that insert one key, at most one is told so.
     #[inline]
     pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        insert::add::<false>(&self.inner, self.inner.hash(key.as_ref()))
+        self.inner.add::<false>(self.inner.hash(key.as_ref()))
     }
 
     /// Adds the key without looking. That is faster, but a repeated key counts toward capacity.
     #[inline]
     pub fn append(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        insert::add::<true>(&self.inner, self.inner.hash(key.as_ref())).map(drop)
+        self.inner
+            .add::<true>(self.inner.hash(key.as_ref()))
+            .map(drop)
     }
 
     /// Whether the key is probably present. `false` is certain. This never waits.
     #[inline]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        lookup::contains(&self.inner, self.inner.hash(key.as_ref()))
+        lookup::contains(&*self.inner, self.inner.hash(key.as_ref()))
     }
 
     /// [`insert`](Self::insert) for each key in order, with the same answers, several times
@@ -90,13 +104,13 @@ impl Writer {
         new: &mut [bool],
     ) -> Result<(), BatchError> {
         answering(keys.len(), new, false, |new| {
-            insert::add_batch(&self.inner, &self.inner.hashed(keys), Some(new))
+            self.inner.add_batch(&self.inner.hashed(keys), Some(new))
         })
     }
 
     /// [`append`](Self::append) for each key in order.
     pub fn append_batch(&self, keys: &(impl Keys + ?Sized)) -> Result<(), BatchError> {
-        insert::add_batch(&self.inner, &self.inner.hashed(keys), None)
+        self.inner.add_batch(&self.inner.hashed(keys), None)
     }
 
     /// [`contains`](Self::contains) for each key. `present` must be as long as `keys`.
@@ -105,7 +119,7 @@ impl Writer {
         keys: &(impl Keys + ?Sized),
         present: &mut [bool],
     ) -> Result<(), BatchError> {
-        lookup::contains_batch(&self.inner, &self.inner.hashed(keys), present)
+        lookup::contains_batch(&*self.inner, &self.inner.hashed(keys), present)
     }
 
     /// Marks the keys that are absent and the first of their kind in the batch, changing nothing.
@@ -113,7 +127,7 @@ impl Writer {
     /// Do the work for those and insert them afterwards: then a crash repeats work, and never
     /// skips it.
     pub fn preview(&self, keys: &(impl Keys + ?Sized), new: &mut [bool]) -> Result<(), BatchError> {
-        lookup::preview(&self.inner, &self.inner.hashed(keys), new)
+        lookup::preview(&*self.inner, &self.inner.hashed(keys), new)
     }
 
     /// Makes sure that the next `keys` new keys will fit, under the size cap and on the disk. If
@@ -140,7 +154,15 @@ impl Writer {
 
     /// The latest bookmark, or no bytes if there is none.
     pub fn bookmark(&self) -> Result<Vec<u8>> {
-        Ok(self.inner.lock_flusher()?.bookmark().current.bytes.clone())
+        Ok(self.inner.bookmark()?.bytes)
+    }
+
+    /// Reads and verifies the whole store in sequence, at the disk's speed, so that no later lookup
+    /// waits for the disk. Other threads may use the handle meanwhile. `progress` gets the bytes
+    /// done and the total, and may [cancel](ProgressReply).
+    pub fn preload<R: ProgressReply>(&self, progress: impl FnMut(u64, u64) -> R) -> Result<()> {
+        self.inner.refresh()?;
+        self.inner.chain().preload(&mut cancellable(progress))
     }
 
     /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
@@ -153,16 +175,15 @@ impl Writer {
         self.inner.stats()
     }
 
+    /// What this writer has done since it was opened. It takes no lock, so it never waits.
+    pub fn counters(&self) -> Counters {
+        self.inner.direct.meters.read()
+    }
+
     /// Durably changes the size cap, or with `None` removes it. A store never shrinks. After an
     /// error the cap is as it was, unless the message says otherwise.
     pub fn set_max_size(&self, bytes: Option<u64>) -> Result<()> {
-        let mut flusher = self.inner.lock_flusher()?;
-        if flusher.manifest().max_size == bytes {
-            return Ok(());
-        }
-        flusher.amend_manifest(self.inner.chain(), "size cap", |manifest| {
-            manifest.max_size = bytes
-        })
+        self.inner.set_max_size(bytes)
     }
 
     /// Syncs, marks the store as cleanly closed, and lets another writer in.
@@ -179,8 +200,20 @@ impl Writer {
         self.stats()
     }
 
+    /// Raises the count of sub-filter `index` to `keys`, if that is still the tail.
+    pub(crate) fn raise_count(&self, index: usize, keys: u64) -> Result<()> {
+        let (tail, file) = (
+            self.inner.direct.lock_tail()?,
+            &self.inner.chain().tail().file,
+        );
+        if file.header.index == index {
+            tail.set_count(keys.max(file.status()?.keys));
+        }
+        Ok(())
+    }
+
     pub(crate) fn append_hashes(&self, hashes: &[Hash]) -> Result<()> {
-        Ok(insert::add_batch(&self.inner, &hashes, None)?)
+        Ok(self.inner.add_batch(&hashes, None)?)
     }
 }
 
@@ -191,13 +224,13 @@ impl Writer {
     pub fn set_key_options(&self, text: &str) -> Result<()> {
         Manifest::check_key_options(text)?;
         let change = |manifest: &mut Manifest| manifest.set_key_options(text);
-        (self.inner.lock_flusher()?).amend_manifest(self.inner.chain(), "key options", change)
+        self.inner.amend_manifest("key options", change)
     }
 
     /// An empty set whose scratch files are in this store's directory.
     pub fn key_set(&self) -> Result<KeySet> {
         self.inner.refresh()?;
-        KeySet::within(self.inner.directory().clone(), self.seed())
+        KeySet::within(self.inner.direct.directory().clone(), self.seed())
     }
 
     /// Appends the keys, which must be absent, and syncs. A lack of room is found before any key
@@ -225,8 +258,7 @@ impl Writer {
 
     /// Whether one of the last 256 transactions that were finished had this receipt.
     pub fn has_receipt(&self, receipt: Receipt) -> Result<bool> {
-        let flusher = self.inner.lock_flusher()?;
-        Ok(flusher.manifest().receipts().contains(&receipt))
+        Ok(self.inner.direct.manifest()?.receipts().contains(&receipt))
     }
 }
 
@@ -242,7 +274,7 @@ impl fmt::Debug for Writer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_tuple("Writer")
-            .field(&self.inner.directory().path())
+            .field(&self.inner.direct.directory().path())
             .finish()
     }
 }

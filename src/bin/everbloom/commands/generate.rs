@@ -5,10 +5,8 @@ use std::io;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use clap::{Args, Command, CommandFactory};
+use clap::{Args, Command};
 use clap_complete::Shell;
-
-use super::Cli;
 
 /// Write the man pages to DIR/man1, and the shell completions to DIR/completions
 #[derive(Args)]
@@ -20,19 +18,18 @@ pub struct Generate {
 }
 
 impl Generate {
-    pub fn run(self) -> Result<()> {
-        let written = self.write();
+    pub fn run(self, all: Command) -> Result<()> {
+        let written = self.write(all);
         written.with_context(|| format!("cannot write to {:?}", self.directory))
     }
 
-    fn write(&self) -> io::Result<()> {
+    fn write(&self, all: Command) -> io::Result<()> {
         let pages = self.directory.join("man1");
         fs::create_dir_all(&pages)?;
-        clap_mangen::generate_to(Cli::command(), pages)?;
+        clap_mangen::generate_to(all.clone(), pages)?;
         let completions = self.directory.join("completions");
         fs::create_dir_all(&completions)?;
         // The generators would offer hidden subcommands too.
-        let all = Cli::command();
         let shown = all.get_subcommands().filter(|sub| !sub.is_hide_set());
         let mut command = Command::new("everbloom")
             .version(env!("CARGO_PKG_VERSION"))

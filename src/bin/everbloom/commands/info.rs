@@ -7,7 +7,6 @@ use clap::Args;
 use everbloom::{Reader, Stats};
 use serde_json::json;
 
-use super::room_in_tail;
 use crate::text::{self, BOLD};
 use crate::{input, json, output};
 
@@ -103,7 +102,8 @@ fn repairs(stats: &Stats) -> Option<String> {
 }
 
 fn next_growth(stats: &Stats) -> String {
-    let room = text::counted(room_in_tail(stats), "more key");
+    let capacity: u64 = stats.sub_filters.iter().map(|sub| sub.capacity).sum();
+    let room = text::counted(capacity.saturating_sub(stats.keys), "more key");
     match &stats.next {
         Some(next) => format!(
             "after {room}, adds {} for another {}",

@@ -15,7 +15,7 @@ mod verify;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::signals;
 
@@ -61,14 +61,8 @@ impl Cli {
             Command::Build(build) => build.run(),
             Command::Snapshot(snapshot) => snapshot.run(),
             Command::Repair(repair) => repair.run(),
-            Command::Generate(generate) => generate.run(),
+            Command::Generate(generate) => generate.run(Self::command()),
         }?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-/// How many more keys fit before the store has to grow.
-fn room_in_tail(stats: &everbloom::Stats) -> u64 {
-    let tail = stats.sub_filters.last();
-    tail.map_or(0, |tail| tail.capacity.saturating_sub(tail.keys))
 }

@@ -1,0 +1,55 @@
+//! A snapshot's copy of a live log. With it, the copied files look as a killed writer leaves them,
+//! and the usual recovery puts the pending keys into the sub-filters.
+
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::atomic::fence;
+
+use crate::format::log_file::{Checkpoint, Live, LogFile, SLOTS_A_PAGE};
+use crate::format::log_records::Records;
+use crate::format::names::LOG;
+use crate::format::record::StoreId;
+use crate::os::directory::Directory;
+use crate::store::read::log_view::LogView;
+use crate::store::read::lookup::Handle;
+use crate::{Reader, Result};
+
+/// Copies the source's log, if it has one, for a store with this id whose tail will have this epoch.
+/// Returns the index of the tail that the log goes with. Copy the sub-filters afterwards, since a
+/// key that leaves the log meanwhile goes to them.
+pub fn copy_log(
+    source: &Reader,
+    directory: &Directory,
+    id: StoreId,
+    epoch: u32,
+) -> Result<Option<usize>> {
+    loop {
+        let Some(view) = source.refresh()?.clone() else {
+            return Ok(None);
+        };
+        let copied = copy(&view, directory, id, epoch);
+        fence(Acquire);
+        // Otherwise a checkpoint may have reused slots while they were read.
+        if view.pending.is_fresh() && !view.pending.is_retired() {
+            return copied.map(|()| Some(view.checkpoint.tail_index as usize));
+        }
+        if directory.find(LOG, false)?.is_some() {
+            directory.remove(LOG)?;
+        }
+    }
+}
+
+fn copy(view: &LogView, directory: &Directory, id: StoreId, epoch: u32) -> Result<()> {
+    let (original, checkpoint) = (&view.pending.log, view.checkpoint);
+    let end = Records(original).scan(checkpoint.start)?.end;
+    let slots = (end - checkpoint.start)
+        .max(1)
+        .next_multiple_of(SLOTS_A_PAGE);
+    let log = LogFile::create(&directory.create(LOG)?, id, original.id, slots)?;
+    log.copy_from(original, checkpoint.start..end);
+    log.set(Live::End, end);
+    log.store_checkpoint(Checkpoint {
+        tail_epoch: epoch.into(),
+        ..checkpoint
+    });
+    Ok(())
+}

@@ -1,0 +1,486 @@
+//! A chain and its log together: sends each key and each sync to the right one, and does the log's
+//! chores, on the background thread or on whichever thread has to wait for them.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use arc_swap::Guard;
+
+use super::chain_writer::{ChainWriter, LockedChain};
+use super::insert;
+use super::log::policy::{self, Policy};
+use super::log::queue::{LogQueue, Refusal};
+use super::log::{Chore, Shortage, checkpoint, lifecycle};
+use super::open::LockedStore;
+use super::tail::Mode;
+use crate::filter::hash::Hash;
+use crate::filter::kernel::{Simd, with_simd};
+use crate::filter::keys::Source;
+use crate::format::bookmark::Bookmark;
+use crate::format::manifest::Manifest;
+use crate::store::chain::Chain;
+use crate::store::chain::link::Link;
+use crate::store::chain::pending::{Pending, remove_shared_index};
+use crate::store::read::batch::{self, Call};
+use crate::store::read::lookup::Handle;
+use crate::store::read::sweep::{Sweep, SweepPool};
+use crate::{BatchError, ErrorKind, Result, Stats};
+
+pub struct StoreWriter {
+    pub direct: ChainWriter,
+    log: LogQueue,
+    policy: Policy,
+    /// An insert has asked the background thread to start the log.
+    wants_log: AtomicBool,
+    /// For the background thread.
+    this: Weak<Self>,
+}
+
+impl StoreWriter {
+    pub fn open(store: LockedStore, max_log_size: Option<u64>) -> Result<Arc<Self>> {
+        let direct = ChainWriter::open(store)?;
+        let log = LogQueue::default();
+        if direct.is_logging() {
+            lifecycle::recover(&mut direct.lock()?, &log)?;
+        }
+        Ok(Arc::new_cyclic(|this| Self {
+            direct,
+            log,
+            policy: Policy::new(max_log_size),
+            wants_log: false.into(),
+            this: this.clone(),
+        }))
+    }
+
+    /// Adds one key, and says whether it was counted. The mode is a constant, so that each gets code
+    /// of its own.
+    #[inline(always)]
+    pub fn add<const APPENDS: bool>(&self, hash: Hash) -> Result<bool> {
+        with_simd!(self.direct.chain.kernel, move |simd, hash| {
+            let mode = if APPENDS { Mode::Append } else { Mode::Insert };
+            if self.is_direct()
+                && let Some(counted) = insert::fast_path(&self.direct, simd, hash, mode)
+            {
+                if !counted {
+                    self.direct.meters.add_repeats(1);
+                }
+                return Ok(counted);
+            }
+            self.add_slow_path(hash, mode)
+        })
+    }
+
+    #[inline(always)]
+    fn is_direct(&self) -> bool {
+        self.direct.health.is_good() && !self.direct.is_logging()
+    }
+
+    #[inline(never)]
+    fn add_slow_path(&self, hash: Hash, mode: Mode) -> Result<bool> {
+        self.direct.health.require_good()?;
+        let counted = with_simd!(self.direct.chain.kernel, |simd| self
+            .route(simd, hash, mode))?;
+        if !counted {
+            self.direct.meters.add_repeats(1);
+        }
+        Ok(counted)
+    }
+
+    #[inline(always)]
+    fn route(&self, simd: impl Simd, hash: Hash, mode: Mode) -> Result<bool> {
+        let direct = &self.direct;
+        loop {
+            if direct.is_logging() {
+                let round = self.log.round();
+                let mut found = [mode == Mode::Insert && direct.chain.contains_with(simd, hash)?];
+                match self
+                    .log
+                    .add(direct, simd, (&[hash], &mut found), mode, round)?
+                    .1
+                {
+                    None => return Ok(!found[0]),
+                    Some(Refusal::Stale) => continue,
+                    Some(Refusal::Short(shortage)) => {
+                        self.make_room(shortage, round)?;
+                        continue;
+                    }
+                    Some(Refusal::NoLog) => {}
+                }
+            }
+            if let Some(counted) = insert::slow_path(direct, simd, hash, mode)? {
+                self.review_rate();
+                return Ok(counted);
+            }
+        }
+    }
+
+    /// Inserts the keys and says which were `new` or, with no room for answers, appends them.
+    pub fn add_batch(
+        &self,
+        source: &dyn Source,
+        new: Option<&mut [bool]>,
+    ) -> Result<(), BatchError> {
+        self.direct
+            .health
+            .require_good()
+            .map_err(|error| error.after(0))?;
+        batch::run(
+            self.chain(),
+            self.sweeps(),
+            source,
+            &mut Addition { writer: self, new },
+        )
+    }
+
+    /// Returns how many of the sweep's keys it settled.
+    fn add_sweep(&self, sweep: &mut Sweep, mode: Mode) -> Result<usize> {
+        let (direct, chain) = (&self.direct, self.chain());
+        if !direct.is_logging() {
+            return insert::sweep(direct, sweep, mode).inspect(|_| self.review_rate());
+        }
+        let round = self.log.round();
+        if mode == Mode::Insert {
+            sweep.search(chain, 0..chain.len())?;
+        }
+        let keys = sweep.hashes_and_found();
+        // Single keys deal with a refusal.
+        Ok(with_simd!(chain.kernel, |simd| self
+            .log
+            .add(direct, simd, keys, mode, round))?
+        .0)
+    }
+
+    pub fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
+        let (direct, meters) = (&self.direct, &self.direct.meters);
+        let (began, keys) = (Instant::now(), meters.new_keys());
+        let wants_log = loop {
+            if direct.is_logging() {
+                let round = self.log.round();
+                match self.log.commit_durably(direct, bookmark)? {
+                    None => break false,
+                    Some(Refusal::Short(shortage)) => {
+                        self.make_room(shortage, round)?;
+                        continue;
+                    }
+                    Some(_) => {}
+                }
+            }
+            let mut flusher = direct.lock_flusher()?;
+            if !direct.is_logging() {
+                flusher.sync_tail(&self.chain().tail().file, bookmark)?;
+                break self.policy.after_sync(keys, self.tail_bytes());
+            }
+        };
+        meters.synced.raise_to(keys);
+        if wants_log {
+            self.start_log()?;
+        }
+        meters.syncs.add(1);
+        meters
+            .sync_nanoseconds
+            .add(began.elapsed().as_nanos() as u64);
+        Ok(())
+    }
+
+    /// The latest bookmark that is durable.
+    pub fn bookmark(&self) -> Result<Bookmark> {
+        loop {
+            self.direct.health.require_good()?;
+            if self.direct.is_logging()
+                && let Some(logged) = &*self.log.bookmark.load()
+            {
+                return Ok(logged.bookmark.clone());
+            }
+            let flusher = self.direct.lock_flusher()?;
+            if !self.direct.is_logging() {
+                return Ok(flusher.bookmark().current.clone());
+            }
+        }
+    }
+
+    pub fn stats(&self) -> Result<Stats> {
+        let (manifest, pending) = (self.direct.manifest()?, self.refresh()?);
+        self.chain()
+            .stats(&manifest, pending.as_ref().map(|pending| &pending.log))
+    }
+
+    /// Makes sure that this many more keys will fit.
+    pub fn reserve(&self, keys: u64) -> Result<()> {
+        let (direct, chain) = (&self.direct, self.chain());
+        let (used, capacity) = match &*self.log.lock(direct)? {
+            Some(appender) => (appender.most_keys(), appender.reserved_capacity),
+            None => (chain.keys()?, chain.capacity()),
+        };
+        if used.saturating_add(keys) <= capacity {
+            return Ok(());
+        }
+        let mut locked = direct.lock()?;
+        self.stop_log(&mut locked)?;
+        locked
+            .flusher
+            .reserve(chain, chain.keys()?.saturating_add(keys), 0)
+            .map(drop)
+    }
+
+    pub fn set_max_size(&self, bytes: Option<u64>) -> Result<()> {
+        if self.direct.manifest()?.max_size == bytes {
+            return Ok(());
+        }
+        // The log's keys were admitted under the old cap.
+        let mut locked = self.direct.lock()?;
+        self.stop_log(&mut locked)?;
+        self.direct
+            .amend_manifest(&mut locked.flusher, "size cap", |manifest| {
+                manifest.max_size = bytes
+            })
+    }
+
+    pub fn amend_manifest(&self, subject: &str, change: impl FnOnce(&mut Manifest)) -> Result<()> {
+        self.direct
+            .amend_manifest(&mut *self.direct.lock_flusher()?, subject, change)
+    }
+
+    /// Marks the store as closed. The outer error is the close's, and the inner the manifest's.
+    pub fn close(&self) -> Result<Result<()>> {
+        // A forked child has no background thread, and must leave its parent's index alone.
+        if !self.direct.health.is_inherited() {
+            self.log.worker.stop();
+            self.log
+                .pending
+                .load()
+                .iter()
+                .for_each(|pending| remove_shared_index(&pending.log));
+        }
+        // This fails after a panic under either lock, which may have left bits with no dirty mark.
+        let mut locked = self.direct.lock()?;
+        lifecycle::stop(&mut locked, &self.log)?;
+        locked.flusher.close(self.chain())?;
+        Ok(locked.flusher.publish_manifest(self.chain()))
+    }
+
+    fn tail_bytes(&self) -> u64 {
+        self.chain().tail().file.header.file_bytes()
+    }
+
+    fn start_worker(&self) -> bool {
+        let this = self.this.upgrade().expect("the writer is in use");
+        self.log.worker.start(move || {
+            while this.log.worker.wait() {
+                // An error either poisons the writer, or comes again to whoever needs the chore done.
+                let _ = this.do_chores();
+            }
+        })
+    }
+
+    fn review_rate(&self) {
+        if self
+            .policy
+            .after_keys(self.direct.meters.new_keys(), self.tail_bytes())
+            && self.start_worker()
+        {
+            self.wants_log.store(true, Relaxed);
+            self.log.worker.call();
+        }
+    }
+
+    /// Starts the log if it can. The writer works without one, so only a failed flush is an error.
+    pub fn start_log(&self) -> Result<()> {
+        if !self.start_worker() {
+            return Ok(());
+        }
+        self.optional(lifecycle::start(&self.direct, &self.log, &self.policy))
+    }
+
+    fn optional(&self, outcome: Result<()>) -> Result<()> {
+        outcome.or_else(|error| {
+            if self.direct.health.is_good() {
+                Ok(())
+            } else {
+                Err(error)
+            }
+        })
+    }
+
+    pub fn stop_log(&self, locked: &mut LockedChain) -> Result<()> {
+        lifecycle::stop(locked, &self.log)
+            .inspect(|()| self.policy.restart(self.direct.meters.new_keys()))
+    }
+
+    pub fn do_chores(&self) -> Result<()> {
+        let direct = &self.direct;
+        if self.wants_log.swap(false, Relaxed) {
+            self.start_log()?;
+        }
+        while let Some(chore) = self.log.next_chore(direct)? {
+            let mut locked = direct.lock()?;
+            // Another thread may have done it while we waited for the locks.
+            if self.log.next_chore(direct)? != Some(chore) {
+                continue;
+            }
+            match chore {
+                Chore::Initialize => {
+                    let (pending, positions) = self.log.with_appender(direct, |appender| {
+                        (appender.pending.clone(), appender.take_uninitialized())
+                    })?;
+                    direct
+                        .health
+                        .poison_on_error(pending.log.initialize(positions))?;
+                }
+                Chore::Reserve => {
+                    let wanted = self
+                        .log
+                        .with_appender(direct, |appender| appender.wanted_capacity())?;
+                    let is_refused = self.reserve_for_log(&mut locked, wanted).is_err();
+                    self.log.with_appender(direct, |appender| {
+                        appender.is_reserve_refused = is_refused
+                    })?;
+                }
+                Chore::Checkpoint => self.checkpoint_or_bypass(&mut locked)?,
+            }
+        }
+        Ok(())
+    }
+
+    fn reserve_for_log(&self, locked: &mut LockedChain, capacity: u64) -> Result<()> {
+        let log_bytes = self
+            .log
+            .with_appender(&self.direct, |appender| appender.pending.log.bytes())?;
+        let reserved = locked.flusher.reserve(self.chain(), capacity, log_bytes)?;
+        self.log.with_appender(&self.direct, |appender| {
+            appender.reserved_capacity = appender.reserved_capacity.max(reserved);
+        })
+    }
+
+    fn checkpoint_or_bypass(&self, locked: &mut LockedChain) -> Result<()> {
+        let is_bulk_load = self.log.with_appender(&self.direct, |appender| {
+            let is_fast = |since: Instant| {
+                policy::is_bulk_load(
+                    appender.end - appender.start,
+                    since.elapsed(),
+                    self.tail_bytes(),
+                )
+            };
+            appender.is_nearly_full() && appender.unsynced_since.is_some_and(is_fast)
+        })?;
+        // The crash simulator's lives must not depend on the clock.
+        match is_bulk_load && !cfg!(test) {
+            true => self.stop_log(locked),
+            false => self.checkpoint(locked, || ()),
+        }
+    }
+
+    /// `while_unflushed` lets a test act between the setting of the bits and their flush.
+    pub fn checkpoint(
+        &self,
+        locked: &mut LockedChain,
+        while_unflushed: impl FnOnce(),
+    ) -> Result<()> {
+        checkpoint::run(locked, &self.log, while_unflushed)?;
+        self.optional(lifecycle::enlarge(locked, &self.log, &self.policy))
+    }
+
+    /// How many keys the log takes before one has to wait.
+    #[cfg(test)]
+    pub fn room_in_log(&self) -> Result<u64> {
+        self.log.with_appender(&self.direct, |appender| {
+            let slots = appender.start + appender.pending.log.slots - appender.end;
+            (slots.saturating_sub(8) / 2).min(appender.reserved_capacity - appender.most_keys())
+        })
+    }
+
+    /// Does what the background thread has not done in time. The caller then tries again.
+    #[cold]
+    fn make_room(&self, shortage: Shortage, round: u64) -> Result<()> {
+        let mut locked = self.direct.lock()?;
+        if !self.direct.is_logging() {
+            return Ok(());
+        }
+        let (is_still_short, most_keys) = self.log.with_appender(&self.direct, |appender| {
+            (appender.shortage() == Some(shortage), appender.most_keys())
+        })?;
+        match shortage {
+            // A bookmark may not fit where a key still does.
+            Shortage::Slots if is_still_short || self.log.round() == round => {
+                self.checkpoint_or_bypass(&mut locked)
+            }
+            Shortage::Capacity if is_still_short => {
+                match self.reserve_for_log(&mut locked, most_keys + 1) {
+                    // Only the chain can tell at which key the store is full, and without the log there
+                    // may be room after all.
+                    Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::NoSpace) => {
+                        self.stop_log(&mut locked)
+                    }
+                    reserved => reserved,
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Handle for StoreWriter {
+    type Log = Pending;
+
+    #[inline(always)]
+    fn chain(&self) -> &Chain {
+        &self.direct.chain
+    }
+
+    fn sweeps(&self) -> &SweepPool {
+        &self.direct.sweeps
+    }
+
+    #[inline(always)]
+    fn is_current(&self, _: &Link) -> bool {
+        self.is_direct()
+    }
+
+    #[inline(always)]
+    fn refresh(&self) -> Result<Guard<Option<Arc<Pending>>>> {
+        self.direct.health.require_good()?;
+        Ok(match self.direct.is_logging() {
+            true => self.log.pending.load(),
+            false => Guard::from_inner(None),
+        })
+    }
+
+    #[inline(always)]
+    fn follow_checkpoints(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct Addition<'a> {
+    writer: &'a StoreWriter,
+    new: Option<&'a mut [bool]>,
+}
+
+impl Call for Addition<'_> {
+    fn searches(&self) -> bool {
+        self.new.is_some()
+    }
+
+    fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
+        let Some(new) = &mut self.new else {
+            return self.writer.add_sweep(sweep, Mode::Append);
+        };
+        let settled = self.writer.add_sweep(sweep, Mode::Insert)?;
+        let mut repeats = 0;
+        for (new, &found) in new[first..][..settled].iter_mut().zip(sweep.found()) {
+            *new = !found;
+            repeats += u32::from(found);
+        }
+        self.writer.direct.meters.add_repeats(repeats.into());
+        Ok(settled)
+    }
+
+    fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
+        match &mut self.new {
+            Some(new) => new[position] = self.writer.add::<false>(hash)?,
+            None => _ = self.writer.add::<true>(hash)?,
+        }
+        Ok(())
+    }
+}
