@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
-use super::pending_index::{BUCKET_WORDS, Index, Spot, needs_search};
+use super::pending_index::{BUCKET_WORDS, Index, Spot, likely_slot, needs_search};
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Kernel, Line, Simd, prefetch, with_simd};
 use crate::filter::page::PAGE_BYTES;
@@ -157,8 +157,13 @@ impl Pending {
     }
 
     #[inline(always)]
+    pub fn buckets(&self) -> &[Line] {
+        self.index.lines()
+    }
+
+    #[inline(always)]
     fn bucket(&self, hash: Hash) -> &Line {
-        let buckets = self.index.lines();
+        let buckets = self.buckets();
         &buckets[hash.index(buckets.len())]
     }
 
@@ -167,23 +172,17 @@ impl Pending {
         prefetch(self.bucket(hash));
     }
 
-    /// `false` is certain. `true` calls for [`search`](Self::search).
-    #[inline(always)]
-    pub fn may_hold(&self, simd: impl Simd, hash: Hash) -> bool {
-        let words = simd.lanes(simd.load(self.bucket(hash)));
-        needs_search(words, self.tag(hash), self.slot_mask)
-    }
-
     #[inline(always)]
     pub fn holds(&self, simd: impl Simd, hash: Hash) -> Result<bool> {
-        match self.may_hold(simd, hash) {
-            true => self.search(hash),
-            false => Ok(false),
+        let (words, tag) = (simd.lanes(simd.load(self.bucket(hash))), self.tag(hash));
+        if !needs_search(words, tag, self.slot_mask) {
+            return Ok(false);
         }
+        Ok(self.logged(likely_slot(words, tag, self.slot_mask)) == hash || self.search(hash)?)
     }
 
     #[inline(never)]
-    pub fn search(&self, hash: Hash) -> Result<bool> {
+    fn search(&self, hash: Hash) -> Result<bool> {
         let spot = self.spot(hash);
         for slot in self.table().candidates(spot) {
             let logged = self.logged(slot);
@@ -199,8 +198,13 @@ impl Pending {
     }
 
     #[inline(always)]
+    fn slot(&self, number: u32) -> &[AtomicU64; 2] {
+        self.log.slot(u64::from(number).min(self.log.slots - 1))
+    }
+
+    #[inline(always)]
     fn logged(&self, slot: u32) -> Hash {
-        let [line, lanes] = self.log.read(slot.into());
+        let [line, lanes] = self.slot(slot).each_ref().map(|word| word.load(Relaxed));
         Hash { line, lanes }
     }
 
@@ -229,32 +233,28 @@ impl Pending {
 
     /// Sets the flag of each key that is pending.
     pub fn mark_each(&self, kernel: Kernel, hashes: &[Hash], found: &mut [bool]) -> Result<()> {
+        // One pass reads the buckets and a second the records, each with its reads far ahead.
+        let mut guesses = Vec::new();
         with_simd!(kernel, |simd| {
             hashes
                 .iter()
                 .take(LOOKAHEAD)
                 .for_each(|&hash| self.prefetch(hash));
-            for (at, (&hash, found)) in hashes.iter().zip(&mut *found).enumerate() {
+            for (at, &hash) in hashes.iter().enumerate() {
                 if let Some(&later) = hashes.get(at + LOOKAHEAD) {
                     self.prefetch(later);
                 }
-                *found = self.may_hold(simd, hash);
-            }
-        });
-        // The records of the keys that may be here are fetched ahead too, a few at a time.
-        const GROUP: usize = 64;
-        let doubtful = (0..hashes.len())
-            .filter(|&at| found[at])
-            .collect::<Vec<_>>();
-        for group in doubtful.chunks(GROUP) {
-            for &at in group {
-                if let Some(slot) = self.table().candidates(self.spot(hashes[at])).next() {
-                    prefetch(self.log.slot(u64::from(slot) % self.log.slots));
+                let (words, tag) = (simd.lanes(simd.load(self.bucket(hash))), self.tag(hash));
+                if needs_search(words, tag, self.slot_mask) {
+                    guesses.push((at, likely_slot(words, tag, self.slot_mask)));
                 }
             }
-            for &at in group {
-                found[at] = self.search(hashes[at])?;
-            }
+        });
+        let fetch = |&(_, slot): &(usize, u32)| prefetch(self.slot(slot));
+        guesses.iter().take(LOOKAHEAD).for_each(fetch);
+        for (nth, &(at, slot)) in guesses.iter().enumerate() {
+            guesses.get(nth + LOOKAHEAD).into_iter().for_each(fetch);
+            found[at] |= self.logged(slot) == hashes[at] || self.search(hashes[at])?;
         }
         Ok(())
     }

@@ -48,6 +48,21 @@ pub fn needs_search(words: [u64; BUCKET_WORDS], tag: u32, slot_mask: u32) -> boo
     found
 }
 
+/// The slot of one of the entries in these words that have the tag, or else zero. It is a guess
+/// that is nearly always right for a key that is there.
+#[inline(always)]
+pub fn likely_slot(words: [u64; BUCKET_WORDS], tag: u32, slot_mask: u32) -> u32 {
+    let entries: [u32; 2 * BUCKET_WORDS] = zerocopy::transmute!(words);
+    let slots = entries.map(|entry| {
+        if entry & !slot_mask == tag {
+            entry & slot_mask
+        } else {
+            0
+        }
+    });
+    slots.into_iter().fold(0, u32::max)
+}
+
 impl<'a> Index<'a> {
     fn buckets_from(self, first: usize) -> impl Iterator<Item = &'a [AtomicU64; BUCKET_WORDS]> {
         let (before, after) = self.buckets.split_at(first);

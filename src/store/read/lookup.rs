@@ -58,8 +58,6 @@ pub fn contains(handle: &impl Handle, hash: Hash) -> Result<bool> {
 fn contains_slow_path(handle: &impl Handle, hash: Hash) -> Result<bool> {
     let chain = handle.chain();
     with_simd!(chain.kernel, move |simd, hash| {
-        // The chain's answer must be read after the log's, but its memory can be on the way.
-        chain.tail().file.lines().prefetch(hash);
         if ask_log(
             handle,
             #[inline(always)]

@@ -1,7 +1,8 @@
 //! What a writer has done, for monitoring.
 
-use std::sync::atomic::AtomicU64;
+use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
 /// What a [`Writer`](crate::Writer) has done since it was opened.
@@ -55,6 +56,67 @@ impl Meter {
     }
 }
 
+/// A meter for a path where threads would fight over one atomic counter. A thread claims a
+/// stripe, which only it adds to from then on. Those that find their stripe taken share one meter.
+#[derive(Default)]
+pub struct StripedMeter {
+    stripes: [Stripe; 31],
+    shared: Meter,
+}
+
+#[derive(Default)]
+#[repr(align(64))]
+struct Stripe {
+    /// An address in the owner's stack, which no other running thread has. Zero until it is claimed.
+    owner: AtomicUsize,
+    count: AtomicU64,
+}
+
+impl Stripe {
+    #[inline(always)]
+    fn add_if_owned(&self, thread: usize, amount: u64) -> bool {
+        let is_owned = self.owner.load(Relaxed) == thread;
+        if is_owned {
+            self.count.store(self.count.load(Relaxed) + amount, Relaxed);
+        }
+        is_owned
+    }
+
+    fn claim(&self, thread: usize) -> bool {
+        self.owner.load(Relaxed) == 0
+            && self
+                .owner
+                .compare_exchange(0, thread, Relaxed, Relaxed)
+                .is_ok()
+    }
+}
+
+impl StripedMeter {
+    #[inline(always)]
+    pub fn add(&self, amount: u64) {
+        let local = MaybeUninit::<u8>::uninit();
+        let thread = local.as_ptr().addr();
+        // The first thread to come gets the first stripe, which takes the fewest instructions.
+        if !self.stripes[0].add_if_owned(thread, amount) {
+            self.add_elsewhere(thread, amount);
+        }
+    }
+
+    #[inline(never)]
+    fn add_elsewhere(&self, thread: usize, amount: u64) {
+        let stripe = &self.stripes[(thread / 16) % self.stripes.len()];
+        if !stripe.add_if_owned(thread, amount) {
+            let _ = self.stripes[0].claim(thread) || stripe.claim(thread);
+            self.shared.add(amount);
+        }
+    }
+
+    fn get(&self) -> u64 {
+        let stripes = self.stripes.iter().map(|stripe| stripe.count.load(Relaxed));
+        stripes.sum::<u64>() + self.shared.get()
+    }
+}
+
 /// The live form of [`Counters`].
 #[derive(Default)]
 pub struct Meters {
@@ -66,8 +128,9 @@ pub struct Meters {
     pub checkpointed: Meter,
     /// How many of the new keys are durable.
     pub synced: Meter,
-    /// Inserts that found their key. Most take no lock, so threads are spread over several meters.
-    repeats: [Meter; 13],
+    /// Inserts that found their key: single ones on the fast path, which may take no lock, and others.
+    pub fast_repeats: StripedMeter,
+    pub repeats: Meter,
     pub syncs: Meter,
     pub sync_nanoseconds: Meter,
     pub checkpoints: Meter,
@@ -76,14 +139,6 @@ pub struct Meters {
 }
 
 impl Meters {
-    #[inline(always)]
-    pub fn add_repeats(&self, keys: u64) {
-        // Threads' stacks are megabytes apart, so the address of a local tells them apart.
-        let local = 0_u8;
-        let thread = std::ptr::from_ref(&local).addr() >> 21;
-        self.repeats[thread % self.repeats.len()].add(keys);
-    }
-
     pub fn new_keys(&self) -> u64 {
         self.set_directly.get() + self.logged.get()
     }
@@ -91,7 +146,7 @@ impl Meters {
     pub fn read(&self) -> Counters {
         let keys_new = self.new_keys();
         Counters {
-            keys_offered: keys_new + self.repeats.iter().map(Meter::get).sum::<u64>(),
+            keys_offered: keys_new + self.fast_repeats.get() + self.repeats.get(),
             keys_new,
             keys_unsynced: keys_new.saturating_sub(self.synced.get()),
             keys_pending: self.logged.get().saturating_sub(self.checkpointed.get()),
@@ -101,5 +156,21 @@ impl Meters {
             growths: self.growths.get(),
             bytes_flushed: self.bytes_flushed.get(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_striped_meter_loses_nothing_with_more_threads_than_stripes() {
+        let meter = StripedMeter::default();
+        std::thread::scope(|scope| {
+            for _ in 0..100 {
+                scope.spawn(|| (0..50_000).for_each(|_| std::hint::black_box(&meter).add(1)));
+            }
+        });
+        assert_eq!(meter.get(), 5_000_000);
     }
 }

@@ -60,21 +60,17 @@ impl StoreWriter {
     pub fn add<const APPENDS: bool>(&self, hash: Hash) -> Result<bool> {
         with_simd!(self.direct.chain.kernel, move |simd, hash| {
             let mode = if APPENDS { Mode::Append } else { Mode::Insert };
-            if self.is_direct()
+            // While there is a log, the tail's lock refuses the fast path.
+            if self.direct.health.is_good()
                 && let Some(counted) = insert::fast_path(&self.direct, simd, hash, mode)
             {
                 if !counted {
-                    self.direct.meters.add_repeats(1);
+                    self.direct.meters.fast_repeats.add(1);
                 }
                 return Ok(counted);
             }
             self.add_slow_path(hash, mode)
         })
-    }
-
-    #[inline(always)]
-    fn is_direct(&self) -> bool {
-        self.direct.health.is_good() && !self.direct.is_logging()
     }
 
     #[inline(never)]
@@ -83,7 +79,7 @@ impl StoreWriter {
         let counted = with_simd!(self.direct.chain.kernel, |simd| self
             .route(simd, hash, mode))?;
         if !counted {
-            self.direct.meters.add_repeats(1);
+            self.direct.meters.repeats.add(1);
         }
         Ok(counted)
     }
@@ -94,6 +90,7 @@ impl StoreWriter {
         loop {
             if direct.is_logging() {
                 let round = self.log.round();
+                self.log.prefetch(hash);
                 let mut found = [mode == Mode::Insert && direct.chain.contains_with(simd, hash)?];
                 match self
                     .log
@@ -434,7 +431,7 @@ impl Handle for StoreWriter {
 
     #[inline(always)]
     fn is_current(&self, _: &Link) -> bool {
-        self.is_direct()
+        self.direct.health.is_good() && !self.direct.is_logging()
     }
 
     #[inline(always)]
@@ -472,7 +469,7 @@ impl Call for Addition<'_> {
             *new = !found;
             repeats += u32::from(found);
         }
-        self.writer.direct.meters.add_repeats(repeats.into());
+        self.writer.direct.meters.repeats.add(repeats.into());
         Ok(settled)
     }
 

@@ -142,7 +142,7 @@ pub fn start(writer: &ChainWriter, queue: &LogQueue, policy: &Policy) -> Result<
 
     let bookmark = locked.flusher.bookmark().current.clone();
     let appender = Appender::new(new.into_use(), start, base, bookmark);
-    queue.pending.store(Some(appender.pending.clone()));
+    queue.publish(appender.pending.clone());
     queue.bookmark.store(Some(appender.bookmark.clone()));
     let mut guard = queue.lock(writer)?;
     *guard = Some(appender);
@@ -191,7 +191,7 @@ pub fn enlarge(locked: &mut LockedChain, queue: &LogQueue, policy: &Policy) -> R
     writer.health.poison_on_error(writer.directory().sync())?;
     appender.pending = new.into_use();
     appender.uninitialized = appender.end..start + slots;
-    queue.pending.store(Some(pending.clone()));
+    queue.publish(pending.clone());
     old.log.retire();
     drop((guard, turn));
     old.release();

@@ -1,8 +1,8 @@
 //! Adding keys and commits to the log, and flushing them, from any thread.
 
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64, fence};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, fence};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use arc_swap::ArcSwapOption;
 
@@ -11,7 +11,7 @@ use super::flush_queue::FlushQueue;
 use super::worker::Worker;
 use crate::Result;
 use crate::filter::hash::Hash;
-use crate::filter::kernel::Simd;
+use crate::filter::kernel::{Line, Simd, prefetch};
 use crate::format::log_file::Live;
 use crate::format::log_records::Kind;
 use crate::store::chain::pending::{LOOKAHEAD, Pending};
@@ -23,6 +23,9 @@ use crate::store::write::tail::Mode;
 pub struct LogQueue {
     /// The appender's log, for lookups, which take no lock.
     pub pending: ArcSwapOption<Pending>,
+    /// The address and the number of its index's buckets. They serve only to prefetch, for which
+    /// stale values do no harm.
+    buckets: [AtomicUsize; 2],
     /// The latest bookmark that is durable.
     pub bookmark: ArcSwapOption<LoggedBookmark>,
     pub flushes: FlushQueue,
@@ -66,6 +69,20 @@ impl LogQueue {
                 .as_mut()
                 .expect("the log stops only under the chain's locks"),
         ))
+    }
+
+    /// Makes this the log that lookups ask.
+    pub fn publish(&self, pending: Arc<Pending>) {
+        self.buckets[0].store(pending.buckets().as_ptr().addr(), Relaxed);
+        self.buckets[1].store(pending.buckets().len(), Relaxed);
+        self.pending.store(Some(pending));
+    }
+
+    /// Asks for a key's bucket of the index, so that it arrives while the chain is searched.
+    #[inline(always)]
+    pub fn prefetch(&self, hash: Hash) {
+        let [address, count] = self.buckets.each_ref().map(|word| word.load(Relaxed));
+        prefetch(std::ptr::without_provenance::<Line>(address).wrapping_add(hash.index(count)));
     }
 
     /// Read this before searching the chain, and give it to [`add`](Self::add).
