@@ -10,7 +10,7 @@ use crate::{copy_of, golden};
 
 const BOOKMARK: &[u8] = b"line 900";
 
-fn keys() -> Vec<String> {
+pub fn keys() -> Vec<String> {
     let keys = fs::read_to_string(golden("keys.txt")).unwrap();
     keys.lines().map(String::from).collect()
 }
@@ -35,7 +35,7 @@ fn write(path: &Path, name: &str) -> Writer {
     writer
 }
 
-fn assert_whole(path: &Path) {
+pub fn assert_whole(path: &Path) {
     assert_eq!(verify(path, |_, _| ()).unwrap().damage, []);
     let (reader, independent) = (Reader::open(path).unwrap(), Store::read(path));
     for key in keys() {

@@ -3,27 +3,31 @@
 use std::fs;
 use std::path::Path;
 
-const PAGE: usize = 4096;
+use crate::independent_log::Log;
+
+pub const PAGE: usize = 4096;
+const LOGGING: u64 = 0;
 const OPEN: u64 = 1;
 const SEALED: u64 = 3;
 
-fn u32_at(bytes: &[u8], offset: usize) -> u32 {
+pub fn u32_at(bytes: &[u8], offset: usize) -> u32 {
     u32::from_le_bytes(bytes[offset..][..4].try_into().unwrap())
 }
 
-fn u64_at(bytes: &[u8], offset: usize) -> u64 {
+pub fn u64_at(bytes: &[u8], offset: usize) -> u64 {
     u64::from_le_bytes(bytes[offset..][..8].try_into().unwrap())
 }
 
-fn crc(parts: &[&[u8]]) -> u32 {
+pub fn crc(parts: &[&[u8]]) -> u32 {
     crc32fast::hash(&parts.concat())
 }
 
-fn body<'a>(magic: &str, bytes: &'a [u8]) -> Option<&'a [u8]> {
+pub fn body<'a>(magic: &str, bytes: &'a [u8]) -> Option<&'a [u8]> {
     let body = bytes[24..].get(..u32_at(bytes, 16) as usize)?;
     let sound =
         bytes.starts_with(magic.as_bytes()) && u32_at(bytes, 20) == crc(&[&bytes[..20], body]);
-    (sound && (u32_at(bytes, 8), u32_at(bytes, 12)) == (1, 0)).then_some(body)
+    let known_features = u32::from(magic == "EVBLMANI");
+    (sound && u32_at(bytes, 8) == 1 && u32_at(bytes, 12) & !known_features == 0).then_some(body)
 }
 
 fn is_newer(one: u64, other: u64) -> bool {
@@ -50,6 +54,7 @@ pub struct SubFilter {
 pub struct Store {
     seed: u64,
     pub sub_filters: Vec<SubFilter>,
+    pub log: Option<Log>,
     pub bookmark: Vec<u8>,
 }
 
@@ -62,13 +67,13 @@ impl Store {
             .chunks(48)
             .take(u64_at(manifest, 80) as usize);
 
-        let mut sub_filters = Vec::new();
+        let (mut sub_filters, mut log) = (Vec::new(), None);
         for index in 0_u32.. {
             let file = fs::read(path.join(format!("{index:04}.filter"))).unwrap();
             let (identity, shape) = body("EVBLFILT", &file).unwrap().split_at(64);
             assert_eq!((identity, u32_at(shape, 0)), (&manifest[..64], index));
             let (index, word) = (index.to_le_bytes(), u64_at(&file, 512));
-            let count = if word & 3 == OPEN {
+            let count = if word & 3 <= OPEN {
                 &[0; 8]
             } else {
                 &file[256..264]
@@ -92,7 +97,7 @@ impl Store {
                 let set_bits: u32 = page.iter().map(|byte| byte.count_ones()).sum();
                 assert!(match exact {
                     true => set_bits == u32_at(entry, 0),
-                    false => word & 3 == OPEN && set_bits > u32_at(entry, 0),
+                    false => word & 3 <= OPEN && set_bits > u32_at(entry, 0),
                 });
             }
             sub_filters.push(SubFilter {
@@ -100,6 +105,10 @@ impl Store {
                 keys: u64_at(&file, 256),
                 lines: lines.to_vec(),
             });
+            if word & 3 == LOGGING {
+                let file = fs::read(path.join("PENDING")).unwrap();
+                log = Some(Log::read(&file, id, u32_at(shape, 0), word as u32 >> 2));
+            }
             if word & 3 != SEALED {
                 break;
             }
@@ -109,32 +118,40 @@ impl Store {
         let sound = slots.chunks(8192).filter_map(|slot| body("EVBLMARK", slot));
         let newest = sound.max_by_key(|slot| u64_at(slot, 16)).unwrap();
         assert!(newest.starts_with(id) && u64_at(newest, 16) >= u64_at(manifest, 72));
+        let logged = log.as_ref().and_then(|log| log.bookmark.clone());
+        let bookmark = match logged {
+            Some((sequence, bytes)) if sequence >= u64_at(newest, 16) => bytes,
+            _ => newest[24..].to_vec(),
+        };
         Self {
             seed: u64_at(manifest, 48),
             sub_filters,
-            bookmark: newest[24..].to_vec(),
+            log,
+            bookmark,
         }
     }
 
     pub fn contains(&self, key: &[u8]) -> bool {
         let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, self.seed);
-        self.sub_filters.iter().any(
-            |SubFilter {
-                 lines,
-                 lines_per_key,
-                 ..
-             }| {
-                let (mut a, mut b) = ((hash >> 64) as u64, hash as u64);
-                (0..*lines_per_key).all(|_| {
-                    let line = ((u128::from(a) * (lines.len() / 64) as u128) >> 64) as usize;
-                    let set = (0..8).all(|i| {
-                        u64_at(lines, 64 * line + 8 * i) >> ((b >> (8 * i)) & 63) & 1 == 1
-                    });
-                    a = a.wrapping_add(fold(b));
-                    b = b.wrapping_add(fold(a));
-                    set
-                })
-            },
-        )
+        let is_logged = |log: &Log| log.keys.contains_key(&hash);
+        self.log.as_ref().is_some_and(is_logged)
+            || self.sub_filters.iter().any(
+                |SubFilter {
+                     lines,
+                     lines_per_key,
+                     ..
+                 }| {
+                    let (mut a, mut b) = ((hash >> 64) as u64, hash as u64);
+                    (0..*lines_per_key).all(|_| {
+                        let line = ((u128::from(a) * (lines.len() / 64) as u128) >> 64) as usize;
+                        let set = (0..8).all(|i| {
+                            u64_at(lines, 64 * line + 8 * i) >> ((b >> (8 * i)) & 63) & 1 == 1
+                        });
+                        a = a.wrapping_add(fold(b));
+                        b = b.wrapping_add(fold(a));
+                        set
+                    })
+                },
+            )
     }
 }

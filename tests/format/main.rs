@@ -4,7 +4,9 @@ mod envelope;
 mod fuzz;
 mod golden;
 mod hostile;
+mod independent_log;
 mod independent_reader;
+mod log;
 mod versions;
 
 use std::fs;
