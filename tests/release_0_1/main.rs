@@ -1,0 +1,7 @@
+//! This release beside release 0.1, which knows nothing of the log. `scripts/test` runs these.
+
+mod exchange;
+mod flushes;
+mod logging;
+mod old;
+mod stores;
