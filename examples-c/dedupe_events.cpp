@@ -6,11 +6,15 @@
 // new events are made durable, and only then are the ids inserted and synced, with the input offset
 // as the bookmark. So a kill or a power loss may repeat events of one batch, but loses none.
 //
+// This is the pattern for a service: preload at the start, sync after every batch however small,
+// and report the counters. The writer notices the frequent syncs, and makes them cheap with a log.
+//
 // Build: c++ -std=c++17 dedupe_events.cpp $(pkg-config --cflags --libs everbloom) -o dedupe_events
 
 #include <everbloom.hpp>
 
 #include <cerrno>
+#include <chrono>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -25,6 +29,7 @@
 namespace {
 
 constexpr std::size_t batch_events = 4096;
+constexpr std::chrono::seconds report_period{10};
 
 void require(bool went_well, const std::string &what) {
     if (!went_well) {
@@ -80,6 +85,15 @@ std::vector<std::string> read_batch(std::istream &input) {
     return events;
 }
 
+// A service would give these to its monitoring. Any thread may read them, even during a sync.
+void report(const everbloom::counters &counters) {
+    std::cout << "events=" << counters.keys_offered << " new=" << counters.keys_new
+              << " pending=" << counters.keys_pending << " syncs=" << counters.syncs
+              << " sync_seconds=" << std::chrono::duration<double>(counters.sync_time).count()
+              << " bytes_flushed=" << counters.bytes_flushed << '\n'
+              << std::flush;
+}
+
 void dedupe(const std::string &store, const std::string &input_path,
             const std::string &output_path) {
     std::ifstream input(input_path, std::ios::binary);
@@ -88,6 +102,7 @@ void dedupe(const std::string &store, const std::string &input_path,
     everbloom::options options;
     options.error_rate = 1e-12; // A false positive drops an event, so ask for next to none.
     auto seen = everbloom::writer::open_or_create(store, options);
+    seen.preload();
 
     const file output(output_path, O_RDWR | O_CREAT | O_APPEND);
     file(std::filesystem::absolute(output_path).parent_path(), O_RDONLY).sync();
@@ -100,6 +115,7 @@ void dedupe(const std::string &store, const std::string &input_path,
     }
     input.seekg(static_cast<std::streamoff>(offset));
 
+    auto last_report = std::chrono::steady_clock::now();
     for (auto events = read_batch(input); !events.empty(); events = read_batch(input)) {
         std::vector<std::string_view> ids;
         for (const std::string_view event : events) {
@@ -119,7 +135,13 @@ void dedupe(const std::string &store, const std::string &input_path,
 
         static_cast<void>(seen.insert_batch(ids)); // The preview has given these answers.
         seen.sync_with_bookmark(std::to_string(offset));
+
+        if (const auto now = std::chrono::steady_clock::now(); now - last_report >= report_period) {
+            report(seen.counters());
+            last_report = now;
+        }
     }
+    report(seen.counters());
     seen.close();
 }
 

@@ -14,6 +14,12 @@
 // a program that inserts a key and then does its work loses that work if it is killed in between:
 // call [Writer.Preview], do the work, and insert afterwards.
 //
+// # In a service
+//
+// When keys come slowly or syncs come often, a writer starts a log by itself, so that a sync writes
+// only the new keys. Call [Writer.Preload] at the start, sync as often as you like, and export
+// [Writer.Counters] to your monitoring.
+//
 // # Batches
 //
 // A batch gives the answers that single calls in order would, several times faster; use about 4,096
@@ -23,9 +29,9 @@
 //
 // # Cancelling
 //
-// A context stops [Snapshot], [Repair], [VerifyContext] and [Builder.FinishContext], which then change
-// nothing and leave nothing behind. The error matches the context's, and [ErrCancelled] too if the
-// work had begun. Elsewhere, a context ends only the wait for another writer to leave.
+// A context stops [Snapshot], [Repair], [VerifyContext], [Builder.FinishContext] and Preload, which
+// then change nothing and leave nothing behind. The error matches the context's, and [ErrCancelled]
+// too if the work had begun. Elsewhere, a context ends only the wait for another writer to leave.
 //
 // # Errors
 //

@@ -11,6 +11,10 @@ import (
 
 const gateBits = 8
 
+// writerTurns is how many of a writer's calls without keys may be inside C at once. Syncs share a
+// flush only if they are there together, but each one that waits there ties up a thread.
+const writerTurns = 32
+
 // handle owns a C writer, reader or builder, and keeps it from being freed under a running call.
 //
 // One RWMutex would do, but every call would then write to one cache line, which costs more than a
@@ -21,13 +25,24 @@ type handle struct {
 	// An integer, because cgo checks pointer arguments on every call. Zero once closed.
 	address uintptr
 
-	// If set, calls that take no keys run one at a time. A writer's would queue inside C anyway.
-	turn *sync.Mutex
+	// Two calls hold a lock of their own in place of a gate. Release takes preloading before the
+	// gates, so that lookups go on while it waits for a long preload. It takes monitoring after the
+	// gates, so that the counters can be read while it waits for a sync.
+	preloading, monitoring sync.RWMutex
+
+	// If set, the calls that take no keys hold this too.
+	turn sync.Locker
 
 	owner    *owner
 	closing  sync.Once
 	closeErr error
 }
+
+// semaphore is a lock that as many goroutines may hold as the channel has room for.
+type semaphore chan struct{}
+
+func (s semaphore) Lock()   { s <- struct{}{} }
+func (s semaphore) Unlock() { <-s }
 
 // owner frees a C handle. It is an allocation of its own, which points to nothing that points back
 // to it, because the garbage collector never finalizes a cycle.
@@ -79,6 +94,16 @@ func (h *handle) use(exclusive bool, call func() error) error {
 	return call()
 }
 
+// useUnder is like use, but holds h.preloading or h.monitoring in place of a gate.
+func (h *handle) useUnder(lock *sync.RWMutex, call func() error) error {
+	lock.RLock()
+	defer lock.RUnlock()
+	if h.address == 0 {
+		return ErrClosed
+	}
+	return call()
+}
+
 // call runs a C function that takes no keys, and reports through its last parameter.
 func (h *handle) call(function func(**C.everbloom_error)) error {
 	if h.turn != nil {
@@ -106,12 +131,16 @@ func (h *handle) bookmark(function func(unsafe.Pointer, *C.size_t, **C.everbloom
 // release waits for running calls and refuses later ones. It reports whether the handle was still
 // open, in which case the caller must free it.
 func (h *handle) release() bool {
+	h.preloading.Lock()
+	defer h.preloading.Unlock()
 	for i := range h.gates {
 		h.gates[i].exclusive.Lock()
 		h.gates[i].shared.Lock()
 	}
 	open := h.address != 0
+	h.monitoring.Lock()
 	h.address = 0
+	h.monitoring.Unlock()
 	if open {
 		runtime.SetFinalizer(h.owner, nil)
 	}

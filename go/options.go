@@ -22,7 +22,8 @@ const Forever time.Duration = math.MaxInt64
 // Options says how to make or open a store. A nil pointer means the zero value.
 //
 // A parameter that is zero takes the stored value, or the default in a new store. One that
-// contradicts the stored value gives [ErrMismatch], except MaxSize, which replaces it.
+// contradicts the stored value gives [ErrMismatch], except MaxSize, which replaces it. Seed and
+// MaxLogSize are pointers because zero is a value for them: MaxLogSize: new(uint64) turns the log off.
 type Options struct {
 	// Generated: fields of everbloom_options.
 
@@ -48,6 +49,10 @@ type Options struct {
 
 	// The hash seed. The default is random.
 	Seed *uint64
+
+	// The most bytes that this writer's log may take: 32 KiB and up, or 0 for no log. The default
+	// is just under half of the newest sub-filter, and at least 8 MiB. It is not stored.
+	MaxLogSize *uint64
 
 	// End of generated code.
 
@@ -115,6 +120,10 @@ func (o *Options) toC() *C.everbloom_options {
 	if o.Seed != nil {
 		c.seed = C.uint64_t(*o.Seed)
 		c.given |= C.EVERBLOOM_GIVEN_SEED
+	}
+	if o.MaxLogSize != nil {
+		c.max_log_size = C.uint64_t(*o.MaxLogSize)
+		c.given |= C.EVERBLOOM_GIVEN_MAX_LOG_SIZE
 	}
 	// End of generated code.
 	return c

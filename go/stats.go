@@ -58,6 +58,12 @@ type Stats struct {
 	// An estimate of the error rate now.
 	CurrentErrorRate float64
 
+	// How many of Keys are in the log, and not yet in a sub-filter.
+	PendingKeys uint64
+
+	// The length of the log, which counts in Bytes. It is 0 when there is no log.
+	LogBytes uint64
+
 	// End of generated code.
 
 	SubFilters []SubFilterStats // oldest first
@@ -115,41 +121,43 @@ func takeStats(result *C.everbloom_stats) Stats {
 	}
 	defer C.everbloom_stats_free(result)
 	c := known(result)
-	stats := Stats{ID: *(*StoreID)(unsafe.Pointer(&c.id))}
+	to := Stats{ID: *(*StoreID)(unsafe.Pointer(&c.id))}
 	// Generated: conversion of everbloom_stats.
-	stats.ErrorRate = float64(c.error_rate)
-	stats.Capacity = uint64(c.capacity)
-	stats.Growth = float64(c.growth)
-	stats.Tightening = float64(c.tightening)
-	stats.Seed = uint64(c.seed)
-	stats.MaxSize = uint64(c.max_size)
-	stats.NoGrowth = c.no_growth != 0
-	stats.Closed = c.closed != 0
-	stats.Keys = uint64(c.keys)
-	stats.Bytes = uint64(c.bytes)
-	stats.CompoundErrorRate = float64(c.compound_error_rate)
-	stats.CurrentErrorRate = float64(c.current_error_rate)
+	to.ErrorRate = float64(c.error_rate)
+	to.Capacity = uint64(c.capacity)
+	to.Growth = float64(c.growth)
+	to.Tightening = float64(c.tightening)
+	to.Seed = uint64(c.seed)
+	to.MaxSize = uint64(c.max_size)
+	to.NoGrowth = c.no_growth != 0
+	to.Closed = c.closed != 0
+	to.Keys = uint64(c.keys)
+	to.Bytes = uint64(c.bytes)
+	to.CompoundErrorRate = float64(c.compound_error_rate)
+	to.CurrentErrorRate = float64(c.current_error_rate)
+	to.PendingKeys = uint64(c.pending_keys)
+	to.LogBytes = uint64(c.log_bytes)
 	// End of generated code.
 	for _, subFilter := range unsafe.Slice(c.sub_filters, c.sub_filter_count) {
-		stats.SubFilters = append(stats.SubFilters, subFilterStats(subFilter))
+		to.SubFilters = append(to.SubFilters, subFilterStats(subFilter))
 	}
 	if c.next != nil {
 		next := subFilterStats(c.next)
-		stats.Next = &next
+		to.Next = &next
 	}
-	return stats
+	return to
 }
 
-func subFilterStats(result *C.everbloom_sub_filter_stats) (stats SubFilterStats) {
+func subFilterStats(result *C.everbloom_sub_filter_stats) (to SubFilterStats) {
 	c := known(result)
 	// Generated: conversion of everbloom_sub_filter_stats.
-	stats.Capacity = uint64(c.capacity)
-	stats.Target = float64(c.target)
-	stats.Keys = uint64(c.keys)
-	stats.Bits = uint64(c.bits)
-	stats.BitsSetPerKey = uint64(c.bits_set_per_key)
-	stats.Bytes = uint64(c.bytes)
-	stats.FilledPages = uint64(c.filled_pages)
+	to.Capacity = uint64(c.capacity)
+	to.Target = float64(c.target)
+	to.Keys = uint64(c.keys)
+	to.Bits = uint64(c.bits)
+	to.BitsSetPerKey = uint64(c.bits_set_per_key)
+	to.Bytes = uint64(c.bytes)
+	to.FilledPages = uint64(c.filled_pages)
 	// End of generated code.
-	return stats
+	return to
 }

@@ -5,7 +5,6 @@ import "C"
 
 import (
 	"context"
-	"sync"
 	"unsafe"
 )
 
@@ -45,7 +44,7 @@ func openWriter(ctx context.Context, path string, mode C.everbloom_open_mode, op
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{handle: handle{turn: new(sync.Mutex)}, c: c}
+	w := &Writer{handle: handle{turn: make(semaphore, writerTurns)}, c: c}
 	w.handle.adopt(unsafe.Pointer(c), func() error {
 		var failure *C.everbloom_error
 		C.everbloom_writer_close(c, &failure)
@@ -115,7 +114,8 @@ func (w *Writer) Preview(keys Keys, isNew []bool) (answered int, err error) {
 	return w.handle.ask(C.WRITER_PREVIEW, keys, isNew)
 }
 
-// Sync makes every key that was added before the call survive a power loss.
+// Sync makes every key that was added before the call survive a power loss. While the store has a
+// log, goroutines that sync at the same time share a flush.
 func (w *Writer) Sync() error {
 	return w.handle.call(func(failure **C.everbloom_error) {
 		C.everbloom_writer_sync(w.c, failure)

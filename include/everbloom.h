@@ -32,6 +32,21 @@
  * The files are mapped into memory. As with any mapped file, a disk read error, or another program
  * cutting one short while it is open, raises SIGBUS.
  *
+ * THE LOG
+ *
+ * When keys come slowly or syncs come often, a writer starts a log by itself, so that a sync writes
+ * only the new keys. It then also starts one thread, which moves the log's keys to the sub-filters
+ * and ends when the writer is closed. That thread blocks every signal but those that a fault raises,
+ * and calls no code of yours. Readers never have a thread. A program that must not have one either
+ * turns the log off: see `max_log_size`.
+ *
+ * The log's index is in /dev/shm if there is room. A reader that cannot reach it there, such as one
+ * in another container, reads the whole log when it is first used and after each checkpoint, and
+ * keeps an index in its own memory. Release 0.1 gives an error for a store while it has a log.
+ *
+ * No call is safe in a signal handler. The library installs no handler, and its descriptors are
+ * closed on exec.
+ *
  * ERRORS
  *
  * A call that can fail returns an everbloom_status. Treat anything but EVERBLOOM_OK (0) as a
@@ -68,7 +83,8 @@
  * UNLOADING
  *
  * dlclose() is safe, but leaves the library in memory, because threads that have used it run some
- * of its code when they exit. The same goes for a plugin that links the static library.
+ * of its code when they exit. The same goes for a plugin that links the static library. It closes
+ * no handle: a writer that is left open keeps its lock and its thread until the process ends.
  *
  * OTHER VERSIONS
  *
@@ -95,7 +111,7 @@
 /**
  * Initialisers that leave every option at its default.
  */
-#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 #define EVERBLOOM_REPAIR_OPTIONS_INIT {sizeof(everbloom_repair_options), 0, 0, 0, 0}
 #define EVERBLOOM_SHIP_OPTIONS_INIT {sizeof(everbloom_ship_options), 0, 0, 0}
 
@@ -146,6 +162,11 @@
 #define EVERBLOOM_GIVEN_SEED (1 << 6)
 
 /**
+ * Likewise for `max_log_size`. Added after 0.1.
+ */
+#define EVERBLOOM_GIVEN_MAX_LOG_SIZE (1 << 7)
+
+/**
  * The most bytes that a bookmark can have.
  */
 #define EVERBLOOM_MAX_BOOKMARK_BYTES 4096
@@ -175,8 +196,8 @@ typedef struct everbloom_reader everbloom_reader;
  * The one handle that may change a store. You own it, and end it with everbloom_writer_close().
  *
  * Threads may share it for every call but that one. Lookups never wait, and inserts go on during a
- * sync. A child of fork() cannot use it (EVERBLOOM_FORKED), does not hold its lock, and may close
- * it without touching the store.
+ * sync. It may run a thread of its own; see THE LOG above. A child of fork() cannot use it
+ * (EVERBLOOM_FORKED), does not hold its lock, and may close it without touching the store.
  */
 typedef struct everbloom_writer everbloom_writer;
 
@@ -245,6 +266,13 @@ typedef struct {
    * EVERBLOOM_GIVEN_ bits, for parameters whose 0 is meant as a value.
    */
   uint64_t given;
+  /**
+   * The most bytes that this writer's log may take: 32 KiB and up, or 0 for no log. The default
+   * is just under half of the newest sub-filter, and at least 8 MiB. It is not stored.
+   * A plain 0 means the default: to turn the log off, set EVERBLOOM_GIVEN_MAX_LOG_SIZE too.
+   * Added after 0.1.
+   */
+  uint64_t max_log_size;
 } everbloom_options;
 
 /**
@@ -372,7 +400,64 @@ typedef struct {
    * The sub-filter that the next growth adds, or NULL if the store cannot grow.
    */
   const everbloom_sub_filter_stats *next;
+  /**
+   * How many of `keys` are in the log, and not yet in a sub-filter.
+   * Added after 0.1.
+   */
+  uint64_t pending_keys;
+  /**
+   * The length of the log, which counts in `bytes`. It is 0 when there is no log.
+   * Added after 0.1.
+   */
+  uint64_t log_bytes;
 } everbloom_stats;
+
+/**
+ * What a writer has done since it was opened. You own it, and free it with
+ * everbloom_counters_free(). It may outlive the writer. Added after 0.1.
+ */
+typedef struct {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * The keys given to inserts and appends that succeeded.
+   */
+  uint64_t keys_offered;
+  /**
+   * How many of those were reported as new, or appended.
+   */
+  uint64_t keys_new;
+  /**
+   * The new keys that a power loss could take now.
+   */
+  uint64_t keys_unsynced;
+  /**
+   * The new keys that are in the log, and not yet in a sub-filter.
+   */
+  uint64_t keys_pending;
+  /**
+   * The calls to sync that succeeded.
+   */
+  uint64_t syncs;
+  /**
+   * The time spent in those calls, summed over all threads.
+   */
+  uint64_t sync_nanoseconds;
+  /**
+   * How often the log's keys were moved to the sub-filters.
+   */
+  uint64_t checkpoints;
+  /**
+   * How many sub-filters were added.
+   */
+  uint64_t growths;
+  /**
+   * The pages of the log and of the sub-filters that flushes covered, in bytes.
+   */
+  uint64_t bytes_flushed;
+} everbloom_counters;
 
 /**
  * Hears how far a long call has come, along with the `context` that you passed beside it. Either
@@ -684,10 +769,11 @@ everbloom_status everbloom_writer_open(const char *path,
                                        everbloom_error **error);
 
 /**
- * Syncs, marks the store as closed and releases it. The handle is freed even if this fails. No
- * other call on it may be running.
+ * Syncs, empties and deletes the log, marks the store as closed and releases it. The handle is freed
+ * even if this fails. No other call on it may be running.
  */
-everbloom_status everbloom_writer_close(everbloom_writer *writer, everbloom_error **error);
+everbloom_status everbloom_writer_close(everbloom_writer *writer,
+                                        everbloom_error **error);
 
 /**
  * Adds a key unless it is present, and says whether it was new. A false positive makes a new key
@@ -805,7 +891,8 @@ everbloom_status everbloom_writer_preview_packed(const everbloom_writer *writer,
                                                  everbloom_error **error);
 
 /**
- * Makes every key that was added before this call survive a power loss.
+ * Makes every key that was added before this call survive a power loss. Gives EVERBLOOM_REPLACED if
+ * another program has replaced or deleted the store's files.
  */
 everbloom_status everbloom_writer_sync(const everbloom_writer *writer, everbloom_error **error);
 
@@ -843,7 +930,27 @@ everbloom_status everbloom_writer_stats(const everbloom_writer *writer,
                                         everbloom_error **error);
 
 /**
- * Opens the store at `path` for reading. This reads only headers, so it is quick at any size.
+ * Says what this writer has done since it was opened. Free the result with
+ * everbloom_counters_free(). It never waits for another call, and works even after a failed flush.
+ * In a child of fork(), it gives the parent's counts at the fork. Added after 0.1.
+ */
+everbloom_status everbloom_writer_counters(const everbloom_writer *writer,
+                                           everbloom_counters **counters,
+                                           everbloom_error **error);
+
+/**
+ * Reads and checks every sub-filter in sequence, at the disk's speed, so that the first lookups do
+ * not each wait for the disk. Other threads may use the handle meanwhile. `progress` counts bytes,
+ * and may be NULL. Added after 0.1.
+ */
+everbloom_status everbloom_writer_preload(const everbloom_writer *writer,
+                                          everbloom_progress progress,
+                                          void *context,
+                                          everbloom_error **error);
+
+/**
+ * Opens the store at `path` for reading. This reads only headers, so it is quick at any size. But
+ * see THE LOG above for a reader that cannot reach the writer's shared memory.
  */
 everbloom_status everbloom_reader_open(const char *path,
                                        everbloom_reader **reader,
@@ -932,6 +1039,14 @@ everbloom_status everbloom_reader_stats(const everbloom_reader *reader,
                                         everbloom_error **error);
 
 /**
+ * As everbloom_writer_preload(). Added after 0.1.
+ */
+everbloom_status everbloom_reader_preload(const everbloom_reader *reader,
+                                          everbloom_progress progress,
+                                          void *context,
+                                          everbloom_error **error);
+
+/**
  * Describes the store that these options would make once it holds `keys` keys, without making it.
  * Its id and seed are 0. Free the result with everbloom_stats_free(). `single_filter_bytes` may be
  * NULL, or receives the size of one filter that was told the number in advance. Gives EVERBLOOM_FULL
@@ -947,6 +1062,11 @@ everbloom_status everbloom_plan(const everbloom_options *options,
  * Frees statistics, and all that they point to.
  */
 void everbloom_stats_free(everbloom_stats *stats);
+
+/**
+ * Frees counters. Added after 0.1.
+ */
+void everbloom_counters_free(everbloom_counters *counters);
 
 /**
  * Call this from a progress callback, to stop the call that it reports on. Once the callback returns,

@@ -76,6 +76,7 @@ inline constexpr std::uint64_t no_max_size = EVERBLOOM_NO_MAX_SIZE;
 inline constexpr std::size_t max_bookmark_bytes = EVERBLOOM_MAX_BOOKMARK_BYTES;
 
 /// See everbloom_options. A parameter that is not set takes the stored value, or the default.
+/// Setting `max_log_size` to 0 turns the log off.
 struct options {
     // Generated: fields of everbloom_options.
     std::optional<double> error_rate;
@@ -85,6 +86,7 @@ struct options {
     std::optional<bool> no_growth;
     std::optional<std::uint64_t> max_size;
     std::optional<std::uint64_t> seed;
+    std::optional<std::uint64_t> max_log_size;
     // End of generated code.
     std::chrono::milliseconds wait{0};
     bool single_host = false;
@@ -140,9 +142,26 @@ struct stats {
     std::uint64_t bytes = 0;
     double compound_error_rate = 0;
     double current_error_rate = 0;
+    std::uint64_t pending_keys = 0;
+    std::uint64_t log_bytes = 0;
     // End of generated code.
     std::vector<sub_filter_stats> sub_filters;
     std::optional<sub_filter_stats> next;
+};
+
+/// See everbloom_counters.
+struct counters {
+    // Generated: fields of everbloom_counters.
+    std::uint64_t keys_offered = 0;
+    std::uint64_t keys_new = 0;
+    std::uint64_t keys_unsynced = 0;
+    std::uint64_t keys_pending = 0;
+    std::uint64_t syncs = 0;
+    std::uint64_t checkpoints = 0;
+    std::uint64_t growths = 0;
+    std::uint64_t bytes_flushed = 0;
+    // End of generated code.
+    std::chrono::nanoseconds sync_time{0};
 };
 
 /// See everbloom_plan().
@@ -252,6 +271,7 @@ inline everbloom_options to_c(const options &from) {
     give(from.no_growth, to.no_growth, EVERBLOOM_GIVEN_NO_GROWTH);
     give(from.max_size, to.max_size, EVERBLOOM_GIVEN_MAX_SIZE);
     give(from.seed, to.seed, EVERBLOOM_GIVEN_SEED);
+    give(from.max_log_size, to.max_log_size, EVERBLOOM_GIVEN_MAX_LOG_SIZE);
     // End of generated code.
     return to;
 }
@@ -302,6 +322,8 @@ inline stats take(everbloom_stats *result) {
     to.bytes = from.bytes;
     to.compound_error_rate = from.compound_error_rate;
     to.current_error_rate = from.current_error_rate;
+    to.pending_keys = from.pending_keys;
+    to.log_bytes = from.log_bytes;
     // End of generated code.
     for (std::size_t i = 0; i < from.sub_filter_count; ++i) {
         to.sub_filters.push_back(known(from.sub_filters[i]));
@@ -309,6 +331,24 @@ inline stats take(everbloom_stats *result) {
     if (from.next != nullptr) {
         to.next = known(from.next);
     }
+    return to;
+}
+
+inline counters take(everbloom_counters *result) {
+    const owned<everbloom_counters, everbloom_counters_free> owner(result);
+    const auto from = known(result);
+    counters to;
+    // Generated: conversion of everbloom_counters.
+    to.keys_offered = from.keys_offered;
+    to.keys_new = from.keys_new;
+    to.keys_unsynced = from.keys_unsynced;
+    to.keys_pending = from.keys_pending;
+    to.syncs = from.syncs;
+    to.checkpoints = from.checkpoints;
+    to.growths = from.growths;
+    to.bytes_flushed = from.bytes_flushed;
+    // End of generated code.
+    to.sync_time = std::chrono::nanoseconds(static_cast<std::int64_t>(from.sync_nanoseconds));
     return to;
 }
 
@@ -335,15 +375,13 @@ inline repair_report take(everbloom_repair_report *result) {
             from.exceeds_promised_rate != 0};
 }
 
-/// Calls a C function that reports progress, and keeps exceptions from unwinding through it.
-template <class Result, class Function, class... Arguments>
-auto get_with_progress(const progress &listener, Function function, Arguments... arguments) {
-    struct relay {
-        const progress &to;
-        std::exception_ptr thrown;
-    } context{listener, nullptr};
-    const everbloom_progress report = [](void *pointer, std::uint64_t done, std::uint64_t total) {
-        relay &self = *static_cast<relay *>(pointer);
+/// Passes a C function's reports to a listener, and keeps exceptions from unwinding through it.
+struct relay {
+    const progress &to;
+    std::exception_ptr thrown;
+
+    static void report(void *context, std::uint64_t done, std::uint64_t total) noexcept {
+        relay &self = *static_cast<relay *>(context);
         try {
             if (self.to && !self.thrown) {
                 self.to(done, total);
@@ -351,11 +389,29 @@ auto get_with_progress(const progress &listener, Function function, Arguments...
         } catch (...) {
             self.thrown = std::current_exception();
         }
-    };
-    auto result = take(get<Result *>(function, arguments..., report, &context));
-    if (context.thrown) {
-        std::rethrow_exception(context.thrown);
     }
+
+    void rethrow() const {
+        if (thrown) {
+            std::rethrow_exception(thrown);
+        }
+    }
+};
+
+/// Calls a C function that reports progress and has no result.
+template <class Function, class Handle>
+void call_with_progress(const progress &listener, Function function, Handle handle) {
+    relay context{listener, nullptr};
+    call(function, handle, relay::report, &context);
+    context.rethrow();
+}
+
+/// Calls a C function that reports progress, and converts its result.
+template <class Result, class Function, class... Arguments>
+auto get_with_progress(const progress &listener, Function function, Arguments... arguments) {
+    relay context{listener, nullptr};
+    auto result = take(get<Result *>(function, arguments..., relay::report, &context));
+    context.rethrow();
     return result;
 }
 
@@ -558,6 +614,17 @@ public:
         return detail::take(detail::get<everbloom_stats *>(everbloom_writer_stats, handle_.get()));
     }
 
+    /// Says what this writer has done since it was opened. It never waits for another call.
+    [[nodiscard]] everbloom::counters counters() const {
+        return detail::take(
+            detail::get<everbloom_counters *>(everbloom_writer_counters, handle_.get()));
+    }
+
+    /// Reads and checks every sub-filter, so that the first lookups do not each wait for the disk.
+    void preload(const progress &listener = {}) const {
+        detail::call_with_progress(listener, everbloom_writer_preload, handle_.get());
+    }
+
     /// Syncs and releases the store. The handle is closed even if this throws, and closing it again
     /// does nothing.
     void close() { detail::call(everbloom_writer_close, handle_.release()); }
@@ -613,6 +680,11 @@ public:
     /// As writer::stats().
     [[nodiscard]] everbloom::stats stats() const {
         return detail::take(detail::get<everbloom_stats *>(everbloom_reader_stats, handle_.get()));
+    }
+
+    /// As writer::preload().
+    void preload(const progress &listener = {}) const {
+        detail::call_with_progress(listener, everbloom_reader_preload, handle_.get());
     }
 
     /// Lets go of the store's files before the destructor would.

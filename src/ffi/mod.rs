@@ -26,6 +26,8 @@ mod reader;
 
 mod stats;
 
+mod counters;
+
 mod progress;
 
 mod damage;

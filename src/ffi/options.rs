@@ -27,6 +27,8 @@ pub const EVERBLOOM_GIVEN_NO_GROWTH: u64 = 1 << 4;
 pub const EVERBLOOM_GIVEN_MAX_SIZE: u64 = 1 << 5;
 /// Likewise for `seed`.
 pub const EVERBLOOM_GIVEN_SEED: u64 = 1 << 6;
+/// Likewise for `max_log_size`. Added after 0.1.
+pub const EVERBLOOM_GIVEN_MAX_LOG_SIZE: u64 = 1 << 7;
 
 /// How to make or open a store. Start from EVERBLOOM_OPTIONS_INIT; NULL means the same.
 ///
@@ -61,6 +63,11 @@ pub struct everbloom_options {
     pub seed: u64,
     /// EVERBLOOM_GIVEN_ bits, for parameters whose 0 is meant as a value.
     pub given: u64,
+    /// The most bytes that this writer's log may take: 32 KiB and up, or 0 for no log. The default
+    /// is just under half of the newest sub-filter, and at least 8 MiB. It is not stored.
+    /// A plain 0 means the default: to turn the log off, set EVERBLOOM_GIVEN_MAX_LOG_SIZE too.
+    /// Added after 0.1.
+    pub max_log_size: u64,
 }
 
 /// How a snapshot or builder puts its store in place. Start from EVERBLOOM_SHIP_OPTIONS_INIT; NULL
@@ -114,7 +121,9 @@ unsafe fn read<T: FromBytes + IntoBytes>(
     let name = type_name::<T>().rsplit(':').next().unwrap_or_default();
     // SAFETY: every version of an options struct begins with its size, as a `u32`.
     let size = unsafe { options.cast::<u32>().read_unaligned() } as usize;
-    if !(first_version_bytes..=MAX_OPTIONS_BYTES).contains(&size) {
+    // Any other size would cut a field in two.
+    let is_whole = size.is_multiple_of(align_of::<T>());
+    if !is_whole || !(first_version_bytes..=MAX_OPTIONS_BYTES).contains(&size) {
         return Err(Error::invalid(format!(
             "{name}.size is {size}: start from {}_INIT",
             name.to_uppercase()
@@ -197,7 +206,12 @@ pub(super) unsafe fn store_options(options: *const everbloom_options) -> Result<
     .apply(EVERBLOOM_GIVEN_MAX_SIZE, c.max_size, |options, bytes| {
         options.max_size(size_cap(bytes))
     })
-    .apply(EVERBLOOM_GIVEN_SEED, c.seed, Options::seed);
+    .apply(EVERBLOOM_GIVEN_SEED, c.seed, Options::seed)
+    .apply(
+        EVERBLOOM_GIVEN_MAX_LOG_SIZE,
+        c.max_log_size,
+        Options::max_log_size,
+    );
     match given.unclaimed_bits {
         0 => Ok(given.options),
         _ => Err(too_new("everbloom_options.given")),

@@ -7,6 +7,7 @@ use std::ptr::null_mut;
 use super::batch::{NOT_NEW, PRESENT, Packed, Pointers, answer, everbloom_key};
 use super::error::{discard, everbloom_error, guard};
 use super::pointer::{self, copy_bookmark, preset, required};
+use super::progress::{everbloom_progress, reporter};
 use super::stats::{everbloom_stats, export_stats};
 use super::status::everbloom_status;
 use crate::{Reader, Result};
@@ -23,7 +24,8 @@ fn inner(reader: Option<&everbloom_reader>) -> Result<&Reader> {
     Ok(&required(reader, "reader")?.0)
 }
 
-/// Opens the store at `path` for reading. This reads only headers, so it is quick at any size.
+/// Opens the store at `path` for reading. This reads only headers, so it is quick at any size. But
+/// see THE LOG above for a reader that cannot reach the writer's shared memory.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn everbloom_reader_open(
     path: *const c_char,
@@ -214,4 +216,17 @@ pub extern "C" fn everbloom_reader_stats(
         *stats = export_stats(&inner(reader)?.stats()?);
         Ok(())
     })
+}
+
+/// As everbloom_writer_preload(). Added after 0.1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn everbloom_reader_preload(
+    reader: Option<&everbloom_reader>,
+    progress: everbloom_progress,
+    context: *mut c_void,
+    error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
+) -> everbloom_status {
+    // SAFETY: everbloom.h requires a callback that can be called with its context during this call.
+    let report = unsafe { reporter(progress, context) };
+    guard(error, || inner(reader)?.preload(report))
 }

@@ -70,6 +70,12 @@ pub struct everbloom_stats {
     pub sub_filters: *const *const everbloom_sub_filter_stats,
     /// The sub-filter that the next growth adds, or NULL if the store cannot grow.
     pub next: *const everbloom_sub_filter_stats,
+    /// How many of `keys` are in the log, and not yet in a sub-filter.
+    /// Added after 0.1.
+    pub pending_keys: u64,
+    /// The length of the log, which counts in `bytes`. It is 0 when there is no log.
+    /// Added after 0.1.
+    pub log_bytes: u64,
 }
 
 fn export_sub_filter(stats: &SubFilterStats) -> everbloom_sub_filter_stats {
@@ -105,6 +111,8 @@ pub(super) fn export_stats(stats: &Stats) -> *mut everbloom_stats {
         sub_filter_count: stats.sub_filters.len(),
         sub_filters: arena.list(stats.sub_filters.iter().map(export_sub_filter).collect()),
         next: arena.array(stats.next.iter().map(export_sub_filter).collect()),
+        pending_keys: stats.pending_keys,
+        log_bytes: stats.log_bytes,
     })
 }
 

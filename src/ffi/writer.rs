@@ -5,9 +5,11 @@ use std::mem::MaybeUninit;
 use std::ptr::null_mut;
 
 use super::batch::{NOT_NEW, PRESENT, Packed, Pointers, answer, everbloom_key, note_applied};
+use super::counters::{everbloom_counters, export_counters};
 use super::error::{everbloom_error, guard};
 use super::options::{everbloom_options, size_cap, store_options};
 use super::pointer::{self, Out, copy_bookmark, preset, required};
+use super::progress::{everbloom_progress, reporter};
 use super::stats::{everbloom_stats, export_stats};
 use super::status::everbloom_status;
 use crate::{Error, Keys, Result, Writer};
@@ -29,8 +31,8 @@ pub const EVERBLOOM_OPEN_OR_CREATE: everbloom_open_mode = 3;
 /// The one handle that may change a store. You own it, and end it with everbloom_writer_close().
 ///
 /// Threads may share it for every call but that one. Lookups never wait, and inserts go on during a
-/// sync. A child of fork() cannot use it (EVERBLOOM_FORKED), does not hold its lock, and may close
-/// it without touching the store.
+/// sync. It may run a thread of its own; see THE LOG above. A child of fork() cannot use it
+/// (EVERBLOOM_FORKED), does not hold its lock, and may close it without touching the store.
 pub struct everbloom_writer(Writer);
 
 #[inline]
@@ -65,8 +67,8 @@ pub unsafe extern "C" fn everbloom_writer_open(
     })
 }
 
-/// Syncs, marks the store as closed and releases it. The handle is freed even if this fails. No
-/// other call on it may be running.
+/// Syncs, empties and deletes the log, marks the store as closed and releases it. The handle is freed
+/// even if this fails. No other call on it may be running.
 #[unsafe(no_mangle)]
 pub extern "C" fn everbloom_writer_close(
     writer: Option<Box<everbloom_writer>>,
@@ -332,7 +334,8 @@ pub unsafe extern "C" fn everbloom_writer_preview_packed(
     }
 }
 
-/// Makes every key that was added before this call survive a power loss.
+/// Makes every key that was added before this call survive a power loss. Gives EVERBLOOM_REPLACED if
+/// another program has replaced or deleted the store's files.
 #[unsafe(no_mangle)]
 pub extern "C" fn everbloom_writer_sync(
     writer: Option<&everbloom_writer>,
@@ -396,4 +399,35 @@ pub extern "C" fn everbloom_writer_stats(
         *stats = export_stats(&inner(writer)?.stats()?);
         Ok(())
     })
+}
+
+/// Says what this writer has done since it was opened. Free the result with
+/// everbloom_counters_free(). It never waits for another call, and works even after a failed flush.
+/// In a child of fork(), it gives the parent's counts at the fork. Added after 0.1.
+#[unsafe(no_mangle)]
+pub extern "C" fn everbloom_writer_counters(
+    writer: Option<&everbloom_writer>,
+    counters: Option<&mut MaybeUninit<*mut everbloom_counters>>,
+    error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
+) -> everbloom_status {
+    guard(error, || {
+        let counters = required(preset(counters, null_mut()), "counters")?;
+        *counters = export_counters(&inner(writer)?.counters());
+        Ok(())
+    })
+}
+
+/// Reads and checks every sub-filter in sequence, at the disk's speed, so that the first lookups do
+/// not each wait for the disk. Other threads may use the handle meanwhile. `progress` counts bytes,
+/// and may be NULL. Added after 0.1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn everbloom_writer_preload(
+    writer: Option<&everbloom_writer>,
+    progress: everbloom_progress,
+    context: *mut c_void,
+    error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
+) -> everbloom_status {
+    // SAFETY: everbloom.h requires a callback that can be called with its context during this call.
+    let report = unsafe { reporter(progress, context) };
+    guard(error, || inner(writer)?.preload(report))
 }

@@ -2,7 +2,8 @@
 
 #include "check.h"
 
-static size_t allocations;
+/* The writer's own thread has a count of its own. */
+static __thread size_t allocations;
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl*): the linker fixes these names. */
 void *__real_malloc(size_t size);
@@ -46,6 +47,12 @@ int main(void) {
 
     allocations = 0;
     use_keys(writer, reader, 1000, 2000);
+    CHECK(allocations == 0);
+
+    sync_often(writer);
+    use_keys(writer, reader, 2000, 2001);
+    allocations = 0;
+    use_keys(writer, reader, 2001, 3000);
     CHECK(allocations == 0);
 
     everbloom_reader_close(reader);

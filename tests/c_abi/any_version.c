@@ -16,6 +16,7 @@ int main(void) {
     FENCED(everbloom_repair_options, repair, EVERBLOOM_REPAIR_OPTIONS_INIT);
     const everbloom_key keys[3] = {{"a", 1}, {"b", 1}, {"c", 1}};
     everbloom_writer *writer = NULL;
+    everbloom_counters *counters = NULL;
     everbloom_stats *stats = NULL;
     everbloom_verification *found = NULL;
     everbloom_repair_report *report = NULL;
@@ -25,6 +26,8 @@ int main(void) {
     store.options.given = EVERBLOOM_GIVEN_SEED;
     OK(everbloom_writer_open("store", EVERBLOOM_CREATE, &store.options, &writer, &error));
     OK(everbloom_writer_append_batch(writer, keys, 3, NULL, &error));
+    OK(everbloom_writer_counters(writer, &counters, &error));
+    CHECK(counters->keys_new == 3);
     OK(everbloom_writer_close(writer, &error));
 
     OK(everbloom_snapshot("store", "copy", &ship.options, NULL, NULL, &stats, &error));
@@ -40,10 +43,11 @@ int main(void) {
     OK(everbloom_repair("copy", &repair.options, NULL, NULL, &report, &error));
     CHECK(report->filled_pages == 2 && report->damage[1]->end == 12288);
 
-    printf("the library's results are larger by %d %d %d %d %d bytes\n",
+    printf("the library's results are larger by %d %d %d %d %d %d bytes\n",
            (int)(stats->size - sizeof *stats), (int)(stats->next->size - sizeof *stats->next),
            (int)(found->size - sizeof *found), (int)(report->size - sizeof *report),
-           (int)(found->damage[0]->size - sizeof *found->damage[0]));
+           (int)(found->damage[0]->size - sizeof *found->damage[0]),
+           (int)(counters->size - sizeof *counters));
 
 #ifdef LATER_HEADER
     CHECK(!EVERBLOOM_HAS(everbloom_stats, stats, later));
@@ -51,6 +55,7 @@ int main(void) {
     CHECK(!EVERBLOOM_HAS(everbloom_verification, found, later));
     CHECK(!EVERBLOOM_HAS(everbloom_damage, found->damage[0], later));
     CHECK(!EVERBLOOM_HAS(everbloom_repair_report, report, later));
+    CHECK(!EVERBLOOM_HAS(everbloom_counters, counters, later));
     everbloom_repair_report *none = NULL;
     store.options.later[1] = ship.options.later[0] = repair.options.later[0] = 1;
     FAILS(EVERBLOOM_INVALID_ARGUMENT, "does not know",
@@ -61,6 +66,7 @@ int main(void) {
           everbloom_repair("store", &repair.options, NULL, NULL, &none, &error));
 #endif
 
+    everbloom_counters_free(counters);
     everbloom_stats_free(stats);
     everbloom_verification_free(found);
     everbloom_repair_report_free(report);

@@ -62,6 +62,14 @@ static inline everbloom_writer *create_store(const char *path, everbloom_options
     return writer;
 }
 
+/* Adds eight keys and syncs after each, which starts a writer's log. */
+static inline void sync_often(const everbloom_writer *writer) {
+    for (char key[] = "sync 0"; key[5] < '8'; key[5]++) {
+        OK(everbloom_writer_append(writer, key, sizeof key, &error));
+        OK(everbloom_writer_sync(writer, &error));
+    }
+}
+
 /* Flips a bit in the last page of a small sub-filter file. */
 static inline void damage_last_page(const char *path) {
     FILE *file = fopen(path, "r+b");

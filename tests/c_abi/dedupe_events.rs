@@ -82,7 +82,11 @@ fn kills_lose_no_event() {
         "input",
         &format!("{}\nnew\tevent\nunfini", expected[0]),
     );
-    program.run(&ARGUMENTS);
+    let report = program.run(&ARGUMENTS);
+    assert!(
+        report.starts_with("events=2 new=1 pending=0 syncs=1 "),
+        "{report}"
+    );
     append(&program, "input", "shed\n");
     program.run(&ARGUMENTS);
     let latest = fs::read_to_string(program.path("output")).unwrap();

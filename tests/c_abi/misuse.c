@@ -189,7 +189,9 @@ static void bad_modes_and_options(void) {
     refuse_create("error rate", EVERBLOOM_CREATE, options);
     options.size = sizeof options - 1;
     refuse_create("EVERBLOOM_OPTIONS_INIT", EVERBLOOM_CREATE, options);
-    options.size = UINT32_MAX;
+    options.size = 64; /* Shorter than in any release. */
+    refuse_create("EVERBLOOM_OPTIONS_INIT", EVERBLOOM_CREATE, options);
+    options.size = UINT32_MAX - 7;
     refuse_create("EVERBLOOM_OPTIONS_INIT", EVERBLOOM_CREATE, options);
     INVALID("EVERBLOOM_SHIP_OPTIONS_INIT",
             everbloom_snapshot("store", "new", &ship, NULL, NULL, NULL, &error));

@@ -26,6 +26,12 @@ fn a_cancelled_call_leaves_nothing_behind() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_service_has_its_log_counters_and_preload() {
+    passes_under_sanitizers("service.c", &[GCC]);
+}
+
+#[test]
 fn the_cpp_header_works_as_cpp17() {
     passes_under_sanitizers("wrapper.cpp", &[CLANGXX]);
 }

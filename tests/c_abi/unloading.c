@@ -35,6 +35,27 @@ static void *use_and_unload(void *context) {
     return NULL;
 }
 
+/* The writer's thread runs the library's code, so that must still be there when the thread ends. */
+static void unload_under_a_logging_writer(const char *path) {
+    const everbloom_options options = strict_options(10);
+    everbloom_writer *writer = NULL;
+    void *library = dlopen(path, RTLD_NOW);
+    CHECK(library != NULL);
+    FIND(writer_open);
+    FIND(writer_append);
+    FIND(writer_sync);
+    FIND(writer_close);
+
+    CHECK(writer_open("logging", EVERBLOOM_OPEN_OR_CREATE, &options, &writer, NULL) ==
+          EVERBLOOM_OK);
+    for (int key = 0; key < 8; key++) {
+        CHECK(writer_append(writer, &key, sizeof key, NULL) == EVERBLOOM_OK);
+        CHECK(writer_sync(writer, NULL) == EVERBLOOM_OK);
+    }
+    CHECK(access("logging/PENDING", F_OK) == 0 && dlclose(library) == 0);
+    CHECK(writer_close(writer, NULL) == EVERBLOOM_OK);
+}
+
 int main(int count, char **arguments) {
     CHECK(count == 3);
     for (int round = 0; round < 3; round++) {
@@ -42,6 +63,8 @@ int main(int count, char **arguments) {
         CHECK(pthread_create(&thread, NULL, use_and_unload, (void *)arguments) == 0);
         CHECK(pthread_join(thread, NULL) == 0);
     }
+
+    unload_under_a_logging_writer(arguments[1]);
 
     /* A writer registers handlers for fork(). */
     int status = -1;

@@ -15,12 +15,13 @@ use crate::toolchain::{Build, GCC, GXX, run, shared_library, source};
 use crate::{Program, SANITIZERS};
 
 const OPTIONS: [&str; 3] = ["options", "ship_options", "repair_options"];
-const RESULTS: [(&str, &str); 5] = [
+const RESULTS: [(&str, &str); 6] = [
     ("stats", "stats.rs"),
     ("sub_filter_stats", "stats.rs"),
     ("damage", "damage.rs"),
     ("verification", "damage.rs"),
     ("repair_report", "damage.rs"),
+    ("counters", "counters.rs"),
 ];
 
 /// Inserts `text` before the first `before` that follows `landmark`.

@@ -256,6 +256,39 @@ void cancelled_shipping() {
     THROWS(EVERBLOOM_INVALID_ARGUMENT, everbloom::cancel());
 }
 
+void the_log_and_the_counters() {
+    auto options = strict(1000);
+    const auto log_bytes = [&](const char *path) {
+        const auto store = writer::create(path, options);
+        sync_often(store.native_handle());
+        CHECK(store.insert_batch({"a", "b", "a"}) == answers{1, 1, 0});
+        const everbloom::counters counters = store.counters();
+        CHECK(counters.keys_offered == 11 && counters.keys_new == 10);
+        CHECK(counters.keys_unsynced == 2 && counters.syncs == 8 && counters.sync_time.count() > 0);
+        const everbloom::stats stats = reader::open(path).stats();
+        CHECK(stats.pending_keys == (stats.log_bytes > 0 ? 2 : 0));
+        CHECK(counters.keys_pending == stats.pending_keys);
+        return stats.log_bytes;
+    };
+    CHECK(log_bytes("default-log") > 1 << 20);
+    options.max_log_size = 1 << 16;
+    const auto small = log_bytes("small-log");
+    CHECK(small > 0 && small <= 1 << 16);
+    options.max_log_size = 0;
+    CHECK(log_bytes("no-log") == 0);
+}
+
+template <class Handle>
+void preloading(const Handle &store) {
+    bool has_ended = false;
+    store.preload();
+    store.preload([&](auto done, auto total) { has_ended = total > 0 && done == total; });
+    CHECK(has_ended);
+    THROWS(EVERBLOOM_CANCELLED, store.preload([](auto, auto) { everbloom::cancel(); }));
+    THROWS(EVERBLOOM_FULL,
+           store.preload([](auto, auto) { throw everbloom::error(EVERBLOOM_FULL, "thrown"); }));
+}
+
 } // namespace
 
 int main() try {
@@ -267,6 +300,9 @@ int main() try {
     shipping();
     damage();
     cancelled_shipping();
+    the_log_and_the_counters();
+    preloading(writer::create("preloaded", strict()));
+    preloading(reader::open("preloaded"));
     puts("passed");
 } catch (const std::exception &failure) {
     check_at(false, failure.what(), __FILE__, __LINE__);

@@ -204,3 +204,17 @@ func TestATornLineIsDropped(t *testing.T) {
 		t.Errorf("read %q, %v", lines, err)
 	}
 }
+
+func TestTheCountersAreReported(t *testing.T) {
+	*state = t.TempDir()
+	seen, err := openStore(context.Background())
+	check(t, err)
+	defer seen.Close()
+	var report strings.Builder
+	stop := monitor(seen, &report, time.Hour)
+	check(t, firstError(seen.AppendString("/a"), seen.Sync(), seen.AppendString("/b")))
+	stop()
+	if !strings.HasPrefix(report.String(), "urls=2 unsynced=1 pending=0 syncs=1 ") {
+		t.Errorf("the report is %q", report.String())
+	}
+}

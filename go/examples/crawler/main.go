@@ -5,6 +5,9 @@
 // It can be killed at any moment: the next run may fetch some pages again, but skips none. To hand
 // over, start a second crawler with the same state, which waits, and send the first SIGTERM.
 //
+// It shows the pattern for a service: preload at the start, sync with a bookmark after each round,
+// and report the store's counters, here on standard output.
+//
 // The state directory holds:
 //
 //	seen.bloom  every URL that was ever queued, and as its bookmark the position in the queue
@@ -26,6 +29,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"syscall"
+	"time"
 
 	"everbloom.invalid/everbloom"
 )
@@ -63,6 +67,10 @@ func run(ctx context.Context, site *url.URL) (err error) {
 		return err
 	}
 	defer func() { err = firstError(err, seen.Close()) }()
+	if err := seen.Preload(ctx, nil); err != nil {
+		return err
+	}
+	defer monitor(seen, os.Stdout, 10*time.Second)()
 	queue, err := openJournal(filepath.Join(*state, "queue"))
 	if err != nil {
 		return err

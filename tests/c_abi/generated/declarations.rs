@@ -6,7 +6,7 @@ mod error_kind;
 pub const HEADER: &str = include_str!(concat!(env!("OUT_DIR"), "/everbloom.h"));
 
 /// Fields that C++ and Go convert by hand, because they are no plain number or flag there.
-const BY_HAND: [&str; 8] = [
+const BY_HAND: [&str; 9] = [
     "size",
     "wait_ms",
     "single_host",
@@ -15,6 +15,7 @@ const BY_HAND: [&str; 8] = [
     "sub_filter_count",
     "sub_filters",
     "next",
+    "sync_nanoseconds",
 ];
 
 #[derive(Clone, Copy, PartialEq)]

@@ -72,15 +72,18 @@ fn to_c(field: &Field) -> Vec<String> {
 fn from_c(field: &Field) -> Vec<String> {
     let (c, go) = (field.name, camel_case(field.name));
     vec![match field.kind {
-        Type::Flag => format!("stats.{go} = c.{c} != 0"),
-        Type::Integer => format!("stats.{go} = uint64(c.{c})"),
-        Type::Real => format!("stats.{go} = float64(c.{c})"),
+        Type::Flag => format!("to.{go} = c.{c} != 0"),
+        Type::Integer => format!("to.{go} = uint64(c.{c})"),
+        Type::Real => format!("to.{go} = float64(c.{c})"),
     }]
 }
 
-/// Rewrites C's documentation with Go's names. Lines about the `given` bits concern only C.
+/// Rewrites C's documentation with Go's names. Lines about the `given` bits and about the ABI's
+/// versions concern only C.
 fn comment(doc: &[&str]) -> Vec<String> {
-    let for_go = doc.iter().filter(|line| !line.contains("EVERBLOOM_GIVEN_"));
+    let for_go = doc
+        .iter()
+        .filter(|line| !line.contains("EVERBLOOM_GIVEN_") && !line.starts_with("Added after"));
     for_go
         .map(|line| {
             let line = (line

@@ -54,7 +54,12 @@ fn the_committed_files_are_up_to_date() {
     check("include/everbloom.hpp", &|text| {
         with_regions_filled(text, cpp::generate)
     });
-    for path in ["go/errors.go", "go/options.go", "go/stats.go"] {
+    for path in [
+        "go/counters.go",
+        "go/errors.go",
+        "go/options.go",
+        "go/stats.go",
+    ] {
         check(path, &|text| with_regions_filled(text, go::generate));
     }
 }
