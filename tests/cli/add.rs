@@ -1,4 +1,7 @@
-use crate::sandbox::{Sandbox, lines};
+use std::thread;
+use std::time::Duration;
+
+use crate::sandbox::{Sandbox, lines, wait_until};
 
 #[test]
 fn only_assume_new_counts_repeats() {
@@ -72,4 +75,49 @@ fn a_second_writer_is_refused_or_waits() {
     assert!(first.finish().success());
     assert!(patient.finish().success());
     assert_eq!(sandbox.info("s")["keys"], 2);
+}
+
+#[test]
+fn a_slow_stream_starts_a_log_within_its_limit() {
+    let sandbox = Sandbox::new();
+    let runs = [
+        ("add", "small", "64KiB"),
+        ("dedupe", "deduped", "32KiB"),
+        ("add", "off", "0"),
+    ];
+    let mut running = runs.map(|(command, store, limit)| {
+        sandbox.ok(&format!("everbloom create {store} --error-rate 1e-9"));
+        sandbox.start(&format!(
+            "everbloom {command} {store} --max-log-size {limit}"
+        ))
+    });
+    let mut keys = 0;
+    let mut send_a_key = || {
+        running
+            .iter_mut()
+            .for_each(|run| run.send(lines(keys..keys + 1)));
+        keys += 1;
+        // The pause lets each command go idle, and so sync.
+        thread::sleep(Duration::from_millis(700));
+    };
+    let log_bytes = || runs.map(|(_, store, _)| sandbox.info(store)["log_bytes"].clone());
+    wait_until("two logs have started", || {
+        send_a_key();
+        log_bytes()[..2].iter().all(|bytes| bytes != 0)
+    });
+    send_a_key();
+    assert_eq!(log_bytes(), [64 << 10, 32 << 10, 0]);
+    assert!(running.iter_mut().all(|run| run.finish().success()));
+    assert_eq!(log_bytes(), [0, 0, 0]);
+    assert!(runs.iter().all(|run| sandbox.info(run.1)["keys"] == keys));
+}
+
+#[test]
+fn a_log_size_that_makes_no_sense_is_refused() {
+    let sandbox = Sandbox::with_store(1);
+    for command in ["add", "dedupe"] {
+        let script = format!("everbloom {command} s keys --max-log-size");
+        sandbox.fails(&format!("{script} 1k"), &["32768", "0 for no log"]);
+        sandbox.fails(&format!("{script} none"), &["64MiB", "0 for no log"]);
+    }
 }

@@ -26,6 +26,37 @@ fn an_error_is_never_an_answer() {
 }
 
 #[test]
+fn preload_checks_every_page_of_each_store_before_it_answers() {
+    let sandbox = Sandbox::with_store(1000);
+    assert_eq!(sandbox.ok("everbloom check -c --preload s keys"), "1000\n");
+    sandbox.ok("cp -r s sound; ln -s sound current");
+    sandbox.damage();
+    sandbox.exits(1, "everbloom check s /dev/null");
+    sandbox.fails("everbloom check --preload s /dev/null", &["0000.filter"]);
+
+    // Only a preload of the new store can see the damage, since this key is on another page.
+    let is_answered = |key: &String| {
+        sandbox
+            .run(&format!("echo {key} | everbloom check s"))
+            .status
+            .success()
+    };
+    sandbox
+        .ok("everbloom add big keys --error-rate 1% --capacity 100k --seed 1; rm -r s; mv big s");
+    sandbox.ok("printf oops | dd of=s/0000.filter bs=1 seek=100000 conv=notrunc 2> /dev/null");
+    let key = (0..1000)
+        .map(|n| format!("key-{n}"))
+        .find(is_answered)
+        .unwrap();
+    let mut check = sandbox.start("everbloom check --preload current 2> /dev/null");
+    check.send(format!("{key}\n"));
+    assert_eq!(check.line(), Some(key.clone()));
+    sandbox.ok("ln -sfn s current");
+    check.send(format!("{key}\n"));
+    assert_eq!(check.finish().code(), Some(2));
+}
+
+#[test]
 fn quiet_stops_at_the_first_match() {
     let sandbox = Sandbox::with_store(1);
     let mut check = sandbox.start("everbloom check -q s");

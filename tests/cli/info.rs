@@ -57,3 +57,29 @@ fn a_bookmark_stays_text() {
     assert!(info["bookmark"].is_null() && info["bookmark_hex"] == "ff00");
     assert!(sandbox.ok("everbloom info s").contains(r#""\xff\x00""#));
 }
+
+#[test]
+fn a_log_is_shown_while_it_lasts() {
+    let sandbox = Sandbox::with_store(0);
+    let writer = Writer::open(sandbox.path("s"), &Options::new()).unwrap();
+    for key in 0..11 {
+        writer.insert([key]).unwrap();
+        writer.sync().unwrap();
+    }
+    let info = sandbox.info("s");
+    let log_bytes = fs::metadata(sandbox.path("s/PENDING")).unwrap().len();
+    assert_eq!(
+        ["keys", "pending_keys", "log_bytes"].map(|name| &info[name]),
+        [11, 3, log_bytes].map(serde_json::Value::from).each_ref()
+    );
+    let text = sandbox.ok("everbloom info s");
+    assert!(
+        text.contains("\nlog          8.00 MiB, with 3 keys not yet"),
+        "{text}"
+    );
+
+    writer.close().unwrap();
+    let info = sandbox.info("s");
+    assert!(info["pending_keys"] == 0 && info["log_bytes"] == 0);
+    assert!(!sandbox.ok("everbloom info s").contains("\nlog "));
+}

@@ -1,7 +1,8 @@
 //! A store that one language writes, every language reads: while it grows, and once it is closed.
 //!
 //! Each peer takes the command line's arguments. `add STORE` inserts the lines of its input, and
-//! `check STORE` prints those that are present.
+//! `check STORE` prints those that are present. Given `--max-log-size` last, a peer syncs after each
+//! key, which starts its log.
 
 use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Write};
 use std::ops::Range;
@@ -10,7 +11,7 @@ use std::sync::mpsc::{Receiver, channel};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use everbloom::{Options, Reader, Writer};
+use everbloom::{Options, Reader, Stats, Writer};
 
 use crate::project::Project;
 
@@ -19,12 +20,27 @@ const PATIENCE: Duration = Duration::from_secs(120);
 /// The shell command of each peer. Rust's runs in a thread here.
 const LANGUAGES: [&str; 5] = ["rust", "./c", "./cpp", "./go", "$PREFIX/bin/everbloom"];
 
-fn rust_peer(role: &str, store: &Path, input: PipeReader, mut output: PipeWriter) {
+/// The least that is allowed, so that the test's keys go through several checkpoints.
+const LOG_BYTES: u64 = 32 << 10;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Add,
+    AddWithLog,
+    Check,
+}
+
+fn rust_peer(role: Role, store: &Path, input: PipeReader, mut output: PipeWriter) {
     let keys = BufReader::new(input).split(b'\n').map(Result::unwrap);
-    if role == "add" {
+    if role != Role::Check {
         let options = Options::new().error_rate(1e-12).capacity(100);
-        let writer = Writer::create(store, &options).unwrap();
-        keys.for_each(|key| assert!(writer.insert(key).unwrap()));
+        let writer = Writer::create(store, &options.max_log_size(LOG_BYTES)).unwrap();
+        for key in keys {
+            assert!(writer.insert(key).unwrap());
+            if role == Role::AddWithLog {
+                writer.sync().unwrap();
+            }
+        }
         writer.close().unwrap();
     } else {
         let reader = Reader::open(store).unwrap();
@@ -42,18 +58,19 @@ struct Peer {
 }
 
 impl Peer {
-    fn start(project: &Project, language: &str, role: &'static str, store: PathBuf) -> Self {
+    fn start(project: &Project, language: &str, role: Role, store: PathBuf) -> Self {
         let (its_input, input) = io::pipe().unwrap();
         let (lines, its_output) = io::pipe().unwrap();
-        let name = format!("{language} {role} {}", store.display());
+        let add = format!("add {} --error-rate 1e-12 --capacity 100", store.display());
+        let name = match role {
+            Role::Add => format!("{language} {add}"),
+            Role::AddWithLog => format!("{language} {add} --max-log-size {LOG_BYTES}"),
+            Role::Check => format!("{language} check {}", store.display()),
+        };
         let running = if language == "rust" {
             thread::spawn(move || rust_peer(role, &store, its_input, its_output))
         } else {
-            let parameters = match role {
-                "add" => "--error-rate 1e-12 --capacity 100",
-                _ => "",
-            };
-            let mut command = project.command(&format!("exec {name} {parameters}"));
+            let mut command = project.command(&format!("exec {name}"));
             let mut child = command.stdin(its_input).stdout(its_output).spawn().unwrap();
             thread::spawn(move || assert!(child.wait().unwrap().success()))
         };
@@ -110,8 +127,21 @@ fn wait_for_keys(store: &Path, count: u64) {
     }
 }
 
+fn stats(store: &Path) -> Stats {
+    Reader::open(store).unwrap().stats().unwrap()
+}
+
 #[test]
 fn every_language_reads_what_every_language_writes() {
+    check_each_writer(Role::Add);
+}
+
+#[test]
+fn every_language_reads_what_every_language_logs() {
+    check_each_writer(Role::AddWithLog);
+}
+
+fn check_each_writer(role: Role) {
     let project = Project::with_pkg_config();
     project.shell(
         "peers=$EVERBLOOM/tests/install/peers flags=$(pkg-config --cflags --libs everbloom)
@@ -122,13 +152,23 @@ fn every_language_reads_what_every_language_writes() {
     for (index, language) in LANGUAGES.into_iter().enumerate() {
         let store = project.path(format!("{index}.bloom"));
         let start_readers =
-            || LANGUAGES.map(|it| Peer::start(&project, it, "check", store.clone()));
-        let mut writer = Peer::start(&project, language, "add", store.clone());
+            || LANGUAGES.map(|it| Peer::start(&project, it, Role::Check, store.clone()));
+        let mut writer = Peer::start(&project, language, role, store.clone());
         writer.send(&key(0));
         wait_for_keys(&store, 1);
 
         let mut readers = start_readers();
         let mut written = 1;
+        while role == Role::AddWithLog && stats(&store).log_bytes == 0 {
+            assert!(written < 100, "{language} has not started a log");
+            // The command syncs only when it has been idle for a while.
+            if language.ends_with("everbloom") {
+                thread::sleep(Duration::from_millis(700));
+            }
+            writer.send(&key(written));
+            written += 1;
+            wait_for_keys(&store, written);
+        }
         for goal in [150, 400, 1000, 4000] {
             // These lookups race with the inserts, and with the growth that they cause.
             thread::scope(|scope| {
@@ -139,6 +179,10 @@ fn every_language_reads_what_every_language_writes() {
             });
             wait_for_keys(&store, goal);
             written = goal;
+            // The command may take the last burst for a bulk load, and stop its log.
+            if role == Role::AddWithLog && goal < 4000 {
+                assert_eq!(stats(&store).log_bytes, LOG_BYTES, "{language}");
+            }
         }
         for mut reader in readers {
             reader.expect_present(0..written);
@@ -146,7 +190,7 @@ fn every_language_reads_what_every_language_writes() {
         }
 
         writer.finish();
-        let stats = Reader::open(&store).unwrap().stats().unwrap();
+        let stats = stats(&store);
         assert_eq!((stats.closed, stats.sub_filters.len()), (true, 6));
         for mut reader in start_readers() {
             reader.expect_present(0..written);

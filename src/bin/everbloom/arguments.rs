@@ -99,6 +99,32 @@ impl Opening {
     }
 }
 
+/// How to open or make a store for a run that adds keys.
+#[derive(Args)]
+pub struct Writing {
+    /// Limit the log that a slow stream starts, such as 64MiB; 0 turns it off
+    ///
+    /// The least is 32KiB. The default is just under half of the newest sub-filter, and at least
+    /// 8MiB. A smaller log makes the run write more. The limit is not stored.
+    #[arg(long, value_name = "SIZE", value_parser = log_size)]
+    max_log_size: Option<u64>,
+
+    #[command(flatten)]
+    pub opening: Opening,
+}
+
+impl Writing {
+    pub fn options(&self) -> Options {
+        (self.max_log_size.into_iter()).fold(self.opening.options(), Options::max_log_size)
+    }
+}
+
+/// `none` is refused, since it could mean no limit as well as no log.
+fn log_size(text: &str) -> Result<u64, &'static str> {
+    (numbers::cap(text).ok().and_then(|cap| cap.0))
+        .ok_or("expected a size such as 64MiB, or 0 for no log")
+}
+
 /// How to put a finished store in its place.
 #[derive(Args)]
 pub struct Shipping {

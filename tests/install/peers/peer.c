@@ -22,10 +22,12 @@ int main(int argc, char **argv) {
     if (argc < 3) {
         return 2;
     }
+    const bool logs = strcmp(argv[argc - 2], "--max-log-size") == 0;
     if (strcmp(argv[1], "add") == 0) {
         everbloom_options options = EVERBLOOM_OPTIONS_INIT;
         options.error_rate = 1e-12;
         options.capacity = 100;
+        options.max_log_size = logs ? strtoull(argv[argc - 1], NULL, 10) : 0;
         require(everbloom_writer_open(argv[2], EVERBLOOM_CREATE, &options, &writer, &error));
     } else {
         require(everbloom_reader_open(argv[2], &reader, &error));
@@ -38,6 +40,9 @@ int main(int argc, char **argv) {
         bool answer = false;
         require(writer ? everbloom_writer_insert(writer, line, key_length, &answer, &error)
                        : everbloom_reader_contains(reader, line, key_length, &answer, &error));
+        if (logs) {
+            require(everbloom_writer_sync(writer, &error));
+        }
         if (reader && answer) {
             fwrite(line, 1, (size_t)length, stdout);
             fflush(stdout);

@@ -11,9 +11,15 @@ int main(int argc, char **argv) try {
         everbloom::options options;
         options.error_rate = 1e-12;
         options.capacity = 100;
+        if (std::string_view(argv[argc - 2]) == "--max-log-size") {
+            options.max_log_size = std::stoull(argv[argc - 1]);
+        }
         auto writer = everbloom::writer::create(argv[2], options);
         for (std::string key; std::getline(std::cin, key);) {
             writer.append(key);
+            if (options.max_log_size) {
+                writer.sync();
+            }
         }
         writer.close();
         return 0;

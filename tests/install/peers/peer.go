@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strconv"
 
 	"everbloom.invalid/everbloom"
 )
@@ -20,11 +21,20 @@ func require(err error) {
 func main() {
 	role, store, keys := os.Args[1], os.Args[2], bufio.NewScanner(os.Stdin)
 	if role == "add" {
-		writer, err := everbloom.Create(context.Background(), store, &everbloom.Options{ErrorRate: 1e-12, Capacity: 100})
+		options := &everbloom.Options{ErrorRate: 1e-12, Capacity: 100}
+		if last := os.Args[len(os.Args)-2:]; last[0] == "--max-log-size" {
+			size, err := strconv.ParseUint(last[1], 10, 64)
+			require(err)
+			options.MaxLogSize = &size
+		}
+		writer, err := everbloom.Create(context.Background(), store, options)
 		require(err)
 		for keys.Scan() {
 			_, err := writer.Insert(keys.Bytes())
 			require(err)
+			if options.MaxLogSize != nil {
+				require(writer.Sync())
+			}
 		}
 		require(writer.Close())
 		return

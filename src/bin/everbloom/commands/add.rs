@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::Writer;
 
-use crate::arguments::{Bookmark, Opening};
+use crate::arguments::{Bookmark, Writing};
 use crate::input::{self, Echo, Round};
 use crate::progress::Summary;
 use crate::syncing::Feed;
@@ -31,13 +31,13 @@ pub struct Add {
     #[command(flatten)]
     summary: Summary,
     #[command(flatten)]
-    opening: Opening,
+    writing: Writing,
 }
 
 impl Add {
     pub fn run(self) -> Result<()> {
         let sources = self.input.find(Echo::Nothing)?;
-        let writer = Writer::open_or_create(&self.store, &self.opening.options())?;
+        let writer = Writer::open_or_create(&self.store, &self.writing.options())?;
         let before = writer.stats()?.keys;
         let (lines, stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
             let mut input = sources.for_writer(&feed.writer)?.read()?;

@@ -8,7 +8,7 @@ use clap::Args;
 use everbloom::{Error, ErrorKind, Keys, Reader};
 
 use crate::input::{self, Batch, Echo, Round};
-use crate::progress::Summary;
+use crate::progress::{Progress, Summary, Unit};
 use crate::{output, text, warning};
 
 /// How long STORE may fail to open before that is worth a warning.
@@ -35,6 +35,9 @@ pub struct Check {
     /// Print nothing, and stop at the first selected line
     #[arg(short, long, alias = "silent")]
     quiet: bool,
+    /// Read and check the whole store first, so that no lookup waits for the disk
+    #[arg(long)]
+    preload: bool,
     #[command(flatten)]
     summary: Summary,
 }
@@ -47,7 +50,7 @@ impl Check {
             false => Echo::Lines,
         };
         let sources = self.input.find(echo)?;
-        let mut store = Follower::open(&self.store)?;
+        let mut store = Follower::open(&self.store, self.preload)?;
         let mut output = output::Lines::new()?;
         let mut input = sources.for_lookups(&store.reader)?.read()?;
         let mut selected = 0;
@@ -92,23 +95,32 @@ impl Check {
 struct Follower<'a> {
     path: &'a Path,
     reader: Reader,
+    preloads: bool,
     /// Since when the path has named something that does not open.
     stale_since: Option<Instant>,
     has_warned: bool,
 }
 
 impl<'a> Follower<'a> {
-    fn open(path: &'a Path) -> Result<Self> {
+    fn open(path: &'a Path, preloads: bool) -> Result<Self> {
+        Self::new(path, Reader::open(path)?, preloads)
+    }
+
+    fn new(path: &'a Path, reader: Reader, preloads: bool) -> Result<Self> {
+        if preloads {
+            reader.preload(Progress::callback("preloading", Unit::Bytes))?;
+        }
         Ok(Self {
             path,
-            reader: Reader::open(path)?,
+            reader,
+            preloads,
             stale_since: None,
             has_warned: false,
         })
     }
 
     fn look_up(&mut self, batch: &Batch) -> Result<Vec<bool>> {
-        self.move_on();
+        self.move_on()?;
         let mut answers = vec![true; batch.len()];
         loop {
             match self
@@ -118,7 +130,9 @@ impl<'a> Follower<'a> {
             {
                 Ok(()) => return Ok(answers),
                 // The old store cannot answer any more, so the new one has to.
-                Err(error) if error.kind() == ErrorKind::Replaced => *self = Self::open(self.path)?,
+                Err(error) if error.kind() == ErrorKind::Replaced => {
+                    *self = Self::open(self.path, self.preloads)?
+                }
                 Err(error) => return Err(error.into()),
             }
         }
@@ -126,13 +140,13 @@ impl<'a> Follower<'a> {
 
     /// Changes to a new store if there is one. `rsync` replaces a store file by file, and halfway
     /// through it looks damaged, while the old one's maps still give sound answers.
-    fn move_on(&mut self) {
+    fn move_on(&mut self) -> Result<()> {
         if let Ok(false) = self.reader.is_replaced() {
             self.stale_since = None;
-            return;
+            return Ok(());
         }
-        match Self::open(self.path) {
-            Ok(new) => *self = new,
+        match Reader::open(self.path) {
+            Ok(new) => *self = Self::new(self.path, new, self.preloads)?,
             Err(error) => {
                 let since = self.stale_since.get_or_insert_with(Instant::now);
                 if since.elapsed() >= PATIENCE && !self.has_warned {
@@ -143,5 +157,6 @@ impl<'a> Follower<'a> {
                 }
             }
         }
+        Ok(())
     }
 }

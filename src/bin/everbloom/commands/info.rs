@@ -44,6 +44,8 @@ fn as_json(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
         // Many parsers would round a 64-bit number.
         "seed": stats.parameters.seed.to_string(),
         "closed": stats.closed,
+        "pending_keys": stats.pending_keys,
+        "log_bytes": stats.log_bytes,
         "key_options": stats.key_options,
         "bookmark": str::from_utf8(bookmark).ok(),
         "bookmark_hex": hex,
@@ -60,6 +62,7 @@ fn as_text(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
     let rows = [
         ("keys", Some(text::count(stats.keys))),
         ("size", Some(size(stats))),
+        ("log", log(stats)),
         ("error rate", Some(rates(stats))),
         ("repairs", repairs(stats)),
         ("next growth", Some(next_growth(stats))),
@@ -85,6 +88,16 @@ fn size(stats: &Stats) -> String {
         Some(cap) => format!("{size}, capped at {}", text::size(cap)),
         None => size,
     }
+}
+
+fn log(stats: &Stats) -> Option<String> {
+    (stats.log_bytes > 0).then(|| {
+        format!(
+            "{}, with {} not yet in a sub-filter",
+            text::size(stats.log_bytes),
+            text::counted(stats.pending_keys, "key"),
+        )
+    })
 }
 
 fn rates(stats: &Stats) -> String {

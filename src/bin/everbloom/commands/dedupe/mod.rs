@@ -19,7 +19,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::Writer;
 
-use crate::arguments::{Bookmark, Opening};
+use crate::arguments::{Bookmark, Writing};
 use crate::input::{self, Echo, Sources};
 use crate::output::Lines;
 use crate::progress::Summary;
@@ -62,7 +62,7 @@ pub struct Dedupe {
     #[command(flatten)]
     summary: Summary,
     #[command(flatten)]
-    opening: Opening,
+    writing: Writing,
 }
 
 impl Dedupe {
@@ -78,7 +78,7 @@ impl Dedupe {
     fn write_file(&self, path: &Path) -> Result<String> {
         let sources = self.input.find(Echo::Nothing)?;
         let file = OutputFile::new(path, &self.store)?;
-        let writer = file.open_store(&self.opening.options())?;
+        let writer = file.open_store(&self.writing.options())?;
         with_store(writer, None, sources, |sources, feed, aftermath| {
             file.write(sources, &feed.writer, self.bookmark.bytes(), aftermath)
         })
@@ -89,10 +89,10 @@ impl Dedupe {
         let sources = self.input.find(Echo::Lines)?;
         let output = Lines::new()?;
         if self.dry_run {
-            let tally = rehearsal::run(sources, output, store, &self.opening.parameters)?;
+            let tally = rehearsal::run(sources, output, store, &self.writing.opening.parameters)?;
             return Ok(format!("{tally}; nothing was stored"));
         }
-        let writer = Writer::open_or_create(store, &self.opening.options())?;
+        let writer = Writer::open_or_create(store, &self.writing.options())?;
         if sources.are_regular_files() && output.is_regular_file() {
             with_store(writer, None, sources, |sources, feed, aftermath| {
                 redirected::run(sources, output, &feed.writer, store, bookmark, aftermath)
