@@ -63,3 +63,7 @@ pub use store::write::{key_set::KeySet, transaction::Prepared};
 #[cfg(doctest)]
 #[doc = include_str!("../docs/durability.md")]
 struct DurabilityManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/service.md")]
+struct ServiceManual;
