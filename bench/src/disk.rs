@@ -1,6 +1,6 @@
 //! What reaches the disk, and what it costs to come from there.
 
-use everbloom::{Options, Reader, ShipOptions, Writer};
+use everbloom::{Options, Reader, Writer};
 use tempfile::TempDir;
 
 use crate::measure::{Samples, figure, nanoseconds_each, row, seconds, table};
@@ -9,7 +9,7 @@ use crate::system;
 use crate::workload::{self, BATCH, count_true, defaults, filled, scratch, stream};
 
 fn open(store: &TempDir) -> Writer {
-    Writer::open(store, &Options::new()).unwrap()
+    Writer::open(store, &Options::new().max_log_size(0)).unwrap()
 }
 
 pub fn writes(settings: &Settings) {
@@ -40,7 +40,7 @@ pub fn writes(settings: &Settings) {
         row!(name, keys, pages, bytes, time);
     };
     table(
-        &format!("Syncing a store of {} keys", settings.keys),
+        &format!("Syncing a store of {} keys without a log", settings.keys),
         &[
             "",
             "keys a sync",
@@ -52,20 +52,6 @@ pub fn writes(settings: &Settings) {
     for keys in [1, 1000, 60_000] {
         report("as filled", open(&store), keys);
     }
-
-    system::evict(&store);
-    assert!(everbloom::verify(&store, |_, _| ()).unwrap().is_sound());
-    report("after a cold `verify`", open(&store), 1000);
-
-    system::evict(&store);
-    let copy = scratch();
-    everbloom::snapshot(&store, &copy, &ShipOptions::new(), |_, _| ()).unwrap();
-    report("after a cold `snapshot`", open(&store), 1000);
-    report("the snapshot itself", open(&copy), 1000);
-
-    system::fork(|| std::mem::forget(open(&store))).wait();
-    system::evict(&store);
-    report("after a cold recovery", open(&store), 1000);
 
     let copy = scratch();
     for entry in std::fs::read_dir(&store).unwrap().map(Result::unwrap) {

@@ -11,6 +11,7 @@ mod peers;
 mod settings;
 mod shapes;
 mod sharing;
+mod stream;
 mod system;
 mod tables;
 mod upkeep;
@@ -37,6 +38,7 @@ fn main() {
             Suite::Shapes => shapes::run(&settings),
             Suite::Sharing => sharing::run(&settings),
             Suite::Upkeep => upkeep::run(&settings),
+            Suite::Stream => stream::run(&settings),
             Suite::Writes => disk::writes(&settings),
             Suite::Cold => disk::cold(&settings),
         }

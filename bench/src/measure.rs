@@ -9,6 +9,10 @@ pub fn seconds(work: impl FnOnce()) -> f64 {
     start.elapsed().as_secs_f64()
 }
 
+pub fn milliseconds(work: impl FnOnce()) -> f64 {
+    1e3 * seconds(work)
+}
+
 pub fn nanoseconds_each(count: usize, work: impl FnOnce()) -> f64 {
     seconds(work) * 1e9 / count as f64
 }
@@ -43,6 +47,10 @@ impl Samples {
         let mut sorted = self.0.clone();
         sorted.sort_by(f64::total_cmp);
         sorted
+    }
+
+    pub fn mean(&self) -> f64 {
+        self.0.iter().sum::<f64>() / self.0.len() as f64
     }
 
     pub fn median(&self) -> f64 {

@@ -20,7 +20,10 @@ pub enum Suite {
     Sharing,
     /// Opening, closing, recovering, verifying, repairing and shipping
     Upkeep,
-    /// Bytes written for each sync
+    /// A service that syncs often, beside RocksDB and SQLite. Its cases for --only are `unsynced`,
+    /// `databases`, and at `1%` and `1e-9`: `short`, `preload`, `each-key`, `full-log`, `checkpoints`
+    Stream,
+    /// Bytes written for each sync, with the log turned off
     Writes,
     /// Lookups from an empty page cache
     Cold,

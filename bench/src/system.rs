@@ -1,10 +1,11 @@
 //! What the benchmark needs of Linux.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use memmap2::{MmapMut, UncheckedAdvice};
-use rustix::fs::{Advice, fadvise};
+use rustix::fs::{Advice, fadvise, major, minor, syncfs};
 use rustix::process::{Pid, WaitOptions, waitpid};
 
 fn field(path: &str, name: &str) -> Option<String> {
@@ -27,17 +28,91 @@ pub fn describe() -> String {
     )
 }
 
+/// Running totals of what has been written, or the difference between two of them.
+#[derive(Clone, Copy)]
+pub struct Written {
+    /// The bytes that this process has given the disk to write.
+    pub process: f64,
+    /// The bytes that the benchmark's disk has taken from anyone, the file system's journal
+    /// included. This and `flushes` are NaN if the file system is not on one block device.
+    pub device: f64,
+    pub flushes: f64,
+}
+
+impl Written {
+    pub fn so_far() -> Self {
+        let device = fs::metadata("/proc/self/exe").unwrap().dev();
+        let path = format!("/sys/dev/block/{}:{}/stat", major(device), minor(device));
+        let stat = fs::read_to_string(path).unwrap_or_default();
+        let column =
+            |at| (stat.split_whitespace().nth(at)).map_or(f64::NAN, |n| n.parse().unwrap());
+        Self {
+            process: field("/proc/self/io", "write_bytes")
+                .unwrap()
+                .parse()
+                .unwrap(),
+            device: 512.0 * column(6),
+            flushes: column(15),
+        }
+    }
+
+    /// Flushes the file system first, so that earlier writes are not counted as later ones.
+    pub fn settled() -> Self {
+        syncfs(File::open("/proc/self/exe").unwrap()).unwrap();
+        Self::so_far()
+    }
+
+    pub fn per(self, count: u64) -> Self {
+        self.combine(self, |total, _| total / count as f64)
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.combine(other, |ours, theirs| ours + theirs)
+    }
+
+    pub fn minus(self, other: Self) -> Self {
+        self.combine(other, |ours, theirs| ours - theirs)
+    }
+
+    fn combine(self, other: Self, operation: impl Fn(f64, f64) -> f64) -> Self {
+        Self {
+            process: operation(self.process, other.process),
+            device: operation(self.device, other.device),
+            flushes: operation(self.flushes, other.flushes),
+        }
+    }
+}
+
 /// How many bytes `work` gives the disk to write.
 pub fn bytes_written(work: impl FnOnce()) -> f64 {
-    let so_far = || {
-        field("/proc/self/io", "write_bytes")
-            .unwrap()
-            .parse::<f64>()
-            .unwrap()
-    };
-    let before = so_far();
+    let before = Written::so_far();
     work();
-    so_far() - before
+    Written::so_far().minus(before).process
+}
+
+/// A size in bytes from a file in a process's directory in /proc.
+fn memory(process: &str, file: &str, name: &str) -> f64 {
+    let size = field(&format!("/proc/{process}/{file}"), name).unwrap();
+    1024.0 * size.trim_end_matches(" kB").parse::<f64>().unwrap()
+}
+
+/// The bytes of anonymous memory that this process is using.
+pub fn anonymous_memory() -> f64 {
+    // SAFETY: this only gives free memory back to the system.
+    unsafe { libc::malloc_trim(0) };
+    memory("self", "smaps_rollup", "Anonymous:")
+}
+
+/// The bytes of memory (PSS) and of page tables that this process and these children use together.
+pub fn family_memory<'a>(children: impl Iterator<Item = &'a Child>) -> [f64; 2] {
+    let mut processes = vec!["self".to_string()];
+    processes.extend(children.map(|child| child.0.as_raw_nonzero().to_string()));
+    [("smaps_rollup", "Pss:"), ("status", "VmPTE:")].map(|(file, name)| {
+        processes
+            .iter()
+            .map(|process| memory(process, file, name))
+            .sum()
+    })
 }
 
 /// Empties the page cache of a store that is not open.

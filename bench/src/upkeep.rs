@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use everbloom::{Builder, Options, Reader, RepairOptions, ShipOptions, Writer};
 
 use crate::contenders::floor::map_sub_filters;
-use crate::measure::{Samples, row, seconds, table};
+use crate::measure::{Samples, milliseconds, row, table};
 use crate::settings::Settings;
 use crate::system;
 use crate::workload::{defaults, key, scratch, stream};
@@ -24,10 +24,6 @@ pub fn run(settings: &Settings) {
     for ((name, small), (_, large)) in small.into_iter().zip(large) {
         row!(name, small, large);
     }
-}
-
-fn milliseconds(work: impl FnOnce()) -> f64 {
-    1e3 * seconds(work)
 }
 
 fn measure(keys: u64, rounds: usize) -> Vec<(&'static str, Samples)> {
