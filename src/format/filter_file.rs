@@ -271,6 +271,12 @@ impl FilterFile {
         self.mapping.read_ahead(self.byte_range(pages));
     }
 
+    /// Reads a word of the page, which brings it into memory.
+    pub fn touch(&self, page: u64) {
+        let word = self.mapping.word(self.header.page_offset(page) as usize);
+        std::hint::black_box(word.load(Relaxed));
+    }
+
     /// See [`Mapping::set_resident`].
     pub fn set_resident(&self, is_resident: bool) {
         self.mapping.set_resident(is_resident);

@@ -345,8 +345,10 @@ impl LogFile {
 
     /// Tells readers that this file is no longer the store's log.
     pub fn retire(&self) {
-        self.bump(Live::Retired);
+        // In the other order, a writer that died halfway would leave readers with a log that is
+        // retired, and no reason to open another.
         self.bump(Live::Generation);
+        self.bump(Live::Retired);
     }
 
     /// Gives a retired log's disk space back, which idle readers' maps would otherwise hold.

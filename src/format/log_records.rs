@@ -284,9 +284,15 @@ impl Records<'_> {
     /// also causes an error, so try again if the generation has changed.
     pub fn scan(self, start: u64) -> Result<Extent> {
         let limit = start + self.0.slots;
-        // If the word is damaged, any slot may hold a key.
-        let live_end = || self.0.get(Live::End).unwrap_or(limit).min(limit);
-        self.0.read_ahead(start..live_end());
+        // If the word is damaged, there may be a whole span of keys after the last commit.
+        let live_end = |committed: u64| {
+            let end = self
+                .0
+                .get(Live::End)
+                .unwrap_or(committed + SPAN_SLOTS + MAX_KEY_SLOTS);
+            end.clamp(committed, limit)
+        };
+        self.0.read_ahead(start..live_end(start));
         let (mut committed, mut bookmark, mut was_flushed) = (start, None, false);
         loop {
             match self.commit_after(committed, limit) {
@@ -296,9 +302,11 @@ impl Records<'_> {
                 }
                 None if was_flushed => return Err(self.damaged_after(committed)),
                 // A live writer may have finished and flushed the span since we read it.
-                None if self.was_flushed(committed, live_end(), limit) => was_flushed = true,
+                None if self.was_flushed(committed, live_end(committed), limit) => {
+                    was_flushed = true
+                }
                 None => {
-                    let end = live_end().max(committed);
+                    let end = live_end(committed);
                     return Ok(Extent { end, bookmark });
                 }
             }

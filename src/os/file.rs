@@ -60,6 +60,15 @@ impl StoreFile {
         self.named("lock", sys::try_lock(&self.file))
     }
 
+    /// Lets any process that opens the file see that this one still has it.
+    pub fn mark_in_use(&self) {
+        sys::mark_in_use(&self.file);
+    }
+
+    pub fn is_in_use(&self) -> bool {
+        sys::is_in_use(&self.file)
+    }
+
     pub fn is_on_overlay(&self) -> Result<bool> {
         self.named("examine", sys::is_on_overlay(&self.file))
     }

@@ -6,6 +6,7 @@ use super::machine::{Machine, has_temporaries};
 use super::promises::{Mark, Promise, Promises, RECEIPT, TRANSACTION_KEYS, keys};
 use super::world::Moment;
 use super::{Verdict, rate};
+use crate::format::names::LOG;
 use crate::os::seam;
 use crate::{BatchError, Error, ErrorKind, Options, Reader, RepairOptions, Writer};
 
@@ -104,6 +105,11 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
         }
     }
     by("closing", writer.close())?;
+    let requires_a_feature = std::fs::read(path.join("MANIFEST")).unwrap()[12..16] != [0; 4];
+    require!(
+        !requires_a_feature && !path.join(LOG).exists(),
+        "a closed store has a log"
+    );
     require!(!has_temporaries(path), "a writer left temporary files");
     verify(path)
 }

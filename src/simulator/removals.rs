@@ -118,6 +118,9 @@ fn sites_in_the_source() -> BTreeSet<String> {
         .into_iter()
         .flat_map(|folder| files_under(&root.join(folder)))
     {
+        if path.ends_with("tests.rs") {
+            continue;
+        }
         let source = fs::read_to_string(&path).unwrap();
         let library = source.split("\n#[cfg(test)]\nmod tests").next().unwrap();
         let (mut announced, mut inside_tracked) = (false, false);

@@ -57,6 +57,26 @@ pub fn punch_hole(file: &File, range: Range<usize>) {
     let _ = fs::fallocate(file, flags, range.start as u64, range.len() as u64);
 }
 
+/// A lock on the whole file that belongs to the open file, and not to the process.
+fn whole_file_lock(file: &File, command: libc::c_int) -> Option<libc::flock> {
+    // SAFETY: the struct is all integers, and the call gets a valid pointer to it.
+    unsafe {
+        let mut lock: libc::flock = std::mem::zeroed();
+        lock.l_type = libc::F_WRLCK as _;
+        (libc::fcntl(file.as_raw_fd(), command, &raw mut lock) == 0).then_some(lock)
+    }
+}
+
+/// Marks a writable file as in use, until its last descriptor and map are gone.
+pub fn mark_in_use(file: &File) {
+    whole_file_lock(file, libc::F_OFD_SETLK);
+}
+
+/// Asks without taking any lock.
+pub fn is_in_use(file: &File) -> bool {
+    whole_file_lock(file, libc::F_OFD_GETLK).is_some_and(|lock| lock.l_type == libc::F_WRLCK as _)
+}
+
 pub fn may_change_any_owner() -> bool {
     capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::CHOWN))
 }

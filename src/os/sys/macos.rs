@@ -47,6 +47,12 @@ pub fn write_out(_: &File, _: Range<usize>, _: bool) -> io::Result<()> {
 
 pub fn punch_hole(_: &File, _: Range<usize>) {}
 
+pub fn mark_in_use(_: &File) {}
+
+pub fn is_in_use(_: &File) -> bool {
+    false
+}
+
 pub fn drop_cache(_: &File) {}
 
 pub fn will_need(_: &File, _: u64, _: u64) {}

@@ -2,7 +2,7 @@
 
 mod growing_list;
 pub mod link;
-mod paging;
+pub mod paging;
 pub mod pending;
 mod pending_index;
 pub mod rules;
@@ -167,6 +167,8 @@ impl Chain {
         for sub_filter in sub_filters {
             sub_filter.preload(|bytes| progress.advance(bytes))?;
         }
+        // Only now does it show whether the whole store fits.
+        self.files().for_each(paging::keep_if_it_fits);
         progress.finish()
     }
 

@@ -41,6 +41,21 @@ fn read_ahead(file: &FilterFile, pages: &[usize], near: usize) {
     }
 }
 
+/// Whether this many pages are so large a share of the file that all of it is in use.
+pub fn is_nearly_all(file: &FilterFile, pages: u64) -> bool {
+    pages >= file.header.shape.pages - file.header.shape.pages / 16
+}
+
+/// For a file that is all in use: asks the kernel to keep it in memory, if it fits. If it does not,
+/// that would make each page fault read far more than its page, and be ten times slower.
+pub fn keep_if_it_fits(file: &FilterFile) {
+    const SAMPLES: u64 = 32;
+    file.set_resident(false);
+    let faults = disk_use().major_faults;
+    (0..SAMPLES).for_each(|sample| file.touch(file.header.shape.pages * sample / SAMPLES));
+    file.set_resident(disk_use().major_faults - faults < SAMPLES / 4);
+}
+
 /// Notices that a file's pages are leaving the cache, as when the store is larger than memory.
 #[derive(Default)]
 pub struct EvictionWatch {

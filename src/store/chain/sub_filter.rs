@@ -1,8 +1,6 @@
 //! A mapped sub-filter that verifies each page against its checksum before the first use.
 
-use std::sync::atomic::Ordering::Relaxed;
-
-use super::paging::{EvictionWatch, Sample, visit_pages};
+use super::paging::{EvictionWatch, Sample, is_nearly_all, keep_if_it_fits, visit_pages};
 use super::verified_pages::VerifiedPages;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
@@ -91,13 +89,14 @@ impl SubFilter {
             Verdict::Ahead => self.role == Role::Read,
             Verdict::Damaged => false,
         };
-        let (half, before) = (self.file.header.shape.pages / 2, self.verified.left());
+        let pages = self.file.header.shape.pages;
+        let is_all_in_use = || is_nearly_all(&self.file, pages - self.verified.left());
+        let was_all_in_use = is_all_in_use();
         if !self.verified.verify(page, is_sound) {
             return Err(self.file.damaged_page(page as u64));
         }
-        // A handle that has used half of the pages is busy, and will soon have used them all.
-        if before > half && self.verified.left() <= half {
-            self.file.set_resident(true);
+        if !was_all_in_use && is_all_in_use() {
+            keep_if_it_fits(&self.file);
         }
         Ok(())
     }
@@ -107,14 +106,12 @@ impl SubFilter {
         self.file.each_page_read_ahead(|page| {
             if self.is_all_verified() || self.verified.has(page as usize) {
                 // The page may have left the cache since it was verified.
-                std::hint::black_box(self.file.lines().page(page as usize)[0].0[0].load(Relaxed));
+                self.file.touch(page);
             } else {
                 self.verify_page(page as usize)?;
             }
             advance(PAGE_BYTES)
-        })?;
-        self.file.set_resident(true);
-        Ok(())
+        })
     }
 
     /// The lines, for setting bits in pages that have been verified.

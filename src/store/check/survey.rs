@@ -263,10 +263,12 @@ impl<'a> Survey<'a> {
         Ok(match listed {
             Some(status) if status.state == State::Sealed => Some(status),
             // Calling the tail closed or open would drop the log's keys.
-            _ if manifest.has_log || log.is_some() => match log.filter(|_| !has_next) {
-                Some(log) => logging_status(&log, header)?,
-                None => None,
-            },
+            _ if manifest.has_log || manifest.listings.is_empty() && log.is_some() => {
+                match log.filter(|_| !has_next) {
+                    Some(log) => logging_status(&log, header)?,
+                    None => None,
+                }
+            }
             _ if has_next => Some(Status {
                 keys: header.shape.capacity,
                 ..Status::unused(State::Sealed)

@@ -55,6 +55,7 @@ pub fn snapshot<R: ProgressReply>(
     let mut manifest = source.latest_manifest()?;
     manifest.identity.id = bookmark.id;
     manifest.bookmark_sequence = bookmark.sequence;
+    manifest.has_log = logging_tail.is_some();
     manifest.listings.clear();
 
     let bytes: u64 = originals

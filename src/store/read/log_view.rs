@@ -17,6 +17,8 @@ pub struct LogView {
     /// The state word of the tail that this log goes with.
     pub tail_word: u64,
     first_end: u64,
+    /// Whether the log's writer is alive, which shows that there has been no power loss since.
+    has_writer: bool,
 }
 
 impl std::borrow::Borrow<Pending> for LogView {
@@ -38,6 +40,7 @@ impl LogView {
                 retired,
             } = open;
             Ok(Self {
+                has_writer: file.is_in_use(),
                 first_end: log.word(Live::End),
                 pending: Pending::open(log, &file, checkpoint.start, generation, retired)?,
                 checkpoint: Checkpoint {
@@ -61,8 +64,13 @@ impl LogView {
     pub fn bookmark(&self) -> Result<Option<Bookmark>> {
         let (log, start) = (&self.pending.log, self.checkpoint.start);
         let records = Records(log);
-        // Shared memory does not survive a power loss, so beside it the header's words are current.
-        let commit = match log.get(Live::Bookmark).filter(|_| self.pending.is_shared) {
+        // The header names the latest bookmark whose flush has finished, but after a power loss it
+        // may lag. Neither a writer nor shared memory survives one. Without them, whatever whole
+        // commit the log has is the one that recovery will keep.
+        let commit = match log
+            .get(Live::Bookmark)
+            .filter(|_| self.has_writer || self.pending.is_shared)
+        {
             Some(after) if after <= start => None,
             Some(after) => match records.at(after - 1) {
                 (Record::Commit(commit), _) => Some(commit),

@@ -18,6 +18,7 @@ use crate::format::manifest::{Listing, Manifest};
 use crate::format::names::{self, Name};
 use crate::os::directory::Directory;
 use crate::store::chain::Chain;
+use crate::store::chain::paging::{is_nearly_all, keep_if_it_fits};
 use crate::{Error, ErrorKind, Result};
 
 /// One thread at a time has it, which keeps sync, growth and close apart.
@@ -107,8 +108,8 @@ impl Flusher {
             tail.store_entry(page, entry);
         }
         // Pages of a file that this writer made are never verified, so only this shows their use.
-        if entries.len() as u64 > tail.header.shape.pages / 2 {
-            tail.set_resident(true);
+        if is_nearly_all(tail, entries.len() as u64) {
+            keep_if_it_fits(tail);
         }
         self.meters
             .bytes_flushed

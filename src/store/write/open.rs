@@ -13,6 +13,7 @@ use crate::format::names::{self, Name};
 use crate::os::directory::Directory;
 use crate::os::lock::Lock;
 use crate::store::chain::Chain;
+use crate::store::chain::paging::keep_if_it_fits;
 use crate::store::chain::sub_filter::{Role, SubFilter};
 use crate::store::locate::{self, Contents};
 use crate::{Error, ErrorKind, Options, Result};
@@ -99,7 +100,7 @@ pub fn open_files(directory: &Directory, manifest: &Manifest) -> Result<(Chain, 
     if status.state.is_open() {
         status.keys = recovery::recover(directory, &chain, &tail.file, &bookmark)?;
         tail.mark_all_verified();
-        tail.file.set_resident(true);
+        keep_if_it_fits(&tail.file);
     }
     if status.state != State::Logging {
         tail.file.store_status(status.in_next_epoch(State::Open));

@@ -29,6 +29,7 @@ use crate::store::read::sweep::{Sweep, SweepPool};
 use crate::{BatchError, ErrorKind, Result, Stats};
 
 pub struct StoreWriter {
+    /// The chain. Keys go to it directly, or through checkpoints of the log.
     pub direct: ChainWriter,
     log: LogQueue,
     policy: Policy,
@@ -149,6 +150,7 @@ impl StoreWriter {
         .0)
     }
 
+    /// Commits and flushes the log if there is one, and otherwise flushes the tail.
     pub fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
         let (direct, meters) = (&self.direct, &self.direct.meters);
         let (began, keys) = (Instant::now(), meters.new_keys());
@@ -242,19 +244,20 @@ impl StoreWriter {
     /// Marks the store as closed. The outer error is the close's, and the inner the manifest's.
     pub fn close(&self) -> Result<Result<()>> {
         // A forked child has no background thread, and must leave its parent's index alone.
-        if !self.direct.health.is_inherited() {
+        let is_own = !self.direct.health.is_inherited();
+        if is_own {
             self.log.worker.stop();
-            self.log
-                .pending
-                .load()
-                .iter()
-                .for_each(|pending| remove_shared_index(&pending.log));
         }
         // This fails after a panic under either lock, which may have left bits with no dirty mark.
-        let mut locked = self.direct.lock()?;
-        lifecycle::stop(&mut locked, &self.log)?;
-        locked.flusher.close(self.chain())?;
-        Ok(locked.flusher.publish_manifest(self.chain()))
+        let closed = self.direct.lock().and_then(|mut locked| {
+            lifecycle::stop(&mut locked, &self.log)?;
+            locked.flusher.close(self.chain())?;
+            Ok(locked.flusher.publish_manifest(self.chain()))
+        });
+        if is_own && let Some(left_behind) = &*self.log.pending.load() {
+            remove_shared_index(&left_behind.log);
+        }
+        closed
     }
 
     fn tail_bytes(&self) -> u64 {

@@ -55,7 +55,7 @@ pub fn run(
     let (pending, start) = queue.with_appender(writer, |appender| {
         (appender.pending.clone(), appender.start)
     })?;
-    record(locked, queue, &pending.log, position, 0)?;
+    store_progress(locked, queue, &pending.log, position, 0)?;
     let base = base(&writer.chain, tally)?;
     queue.with_appender(writer, |appender| {
         appender.rebase(base);
@@ -143,13 +143,18 @@ pub fn apply(
         run.extend(of_this_kind.take(SWEEP_KEYS).map(|(hash, _)| hash));
         let mut rest = &run[..];
         while let Some(mode) = replay.mode(kind) {
-            rest = &rest[health.poison_on_error(set_keys(locked, &mut sweep, rest, mode))?..];
+            let answered = health.poison_on_error(set_keys(locked, &mut sweep, rest, mode))?;
+            rest = &rest[answered..];
             if rest.is_empty() {
                 break;
             }
+            // The tail has just filled up. As without a log, only a key that it lacks causes growth.
+            if answered > 0 {
+                continue;
+            }
             // A recovery that gave the sealed file's keys to the next one too might not fit them.
             settle(locked)?;
-            record(
+            store_progress(
                 locked,
                 queue,
                 log,
@@ -192,7 +197,7 @@ pub fn settle(locked: &LockedChain) -> Result<()> {
 }
 
 /// Durably says that the settled chain has the keys before `start`, and `applied` keys after it.
-fn record(
+fn store_progress(
     locked: &LockedChain,
     queue: &LogQueue,
     log: &LogFile,

@@ -38,6 +38,7 @@ impl<'a> NewLog<'a> {
         // A log is not worth the last of the disk's space.
         directory.require_free_space(2 * file_bytes(slots))?;
         let staged = directory.stage_empty(LOG)?;
+        staged.file.mark_in_use();
         let log = LogFile::create(&staged.file, writer.chain.identity.id, id, slots);
         match log.and_then(|log| Pending::create(log, &staged.file, start)) {
             Ok(pending) => Ok(Self {
@@ -135,14 +136,23 @@ pub fn start(writer: &ChainWriter, queue: &LogQueue, policy: &Policy) -> Result<
     }
 
     locked.flusher.set_has_log(true);
-    locked.flusher.publish_manifest(chain)?;
-    new.install()?;
-    writer.directory().sync()?;
+    let mut announce = || {
+        locked.flusher.publish_manifest(chain)?;
+        new.install()?;
+        writer.directory().sync()
+    };
+    if let Err(error) = announce() {
+        locked.flusher.set_has_log(false);
+        if new.staged.is_none() {
+            let _ = remove(&locked);
+        }
+        return Err(error);
+    }
     locked.flusher.switch(tail, State::Logging)?;
 
     let bookmark = locked.flusher.bookmark().current.clone();
     let appender = Appender::new(new.into_use(), start, base, bookmark);
-    queue.publish(appender.pending.clone());
+    queue.set_current(appender.pending.clone());
     queue.bookmark.store(Some(appender.bookmark.clone()));
     let mut guard = queue.lock(writer)?;
     *guard = Some(appender);
@@ -191,7 +201,7 @@ pub fn enlarge(locked: &mut LockedChain, queue: &LogQueue, policy: &Policy) -> R
     writer.health.poison_on_error(writer.directory().sync())?;
     appender.pending = new.into_use();
     appender.uninitialized = appender.end..start + slots;
-    queue.publish(pending.clone());
+    queue.set_current(pending.clone());
     old.log.retire();
     drop((guard, turn));
     old.release();

@@ -6,10 +6,12 @@
 
 mod appender;
 pub mod checkpoint;
-mod flush_queue;
+mod flush_turns;
 pub mod lifecycle;
 pub mod policy;
 pub mod queue;
+#[cfg(test)]
+mod tests;
 pub mod worker;
 
 pub use appender::{Chore, Shortage};

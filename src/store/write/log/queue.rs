@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use arc_swap::ArcSwapOption;
 
 use super::appender::{Appender, Chore, LoggedBookmark, Shortage};
-use super::flush_queue::FlushQueue;
+use super::flush_turns::FlushTurns;
 use super::worker::Worker;
 use crate::Result;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Line, Simd, prefetch};
+use crate::format::header::{State, claimed_state};
 use crate::format::log_file::Live;
 use crate::format::log_records::Kind;
 use crate::store::chain::pending::{LOOKAHEAD, Pending};
@@ -28,7 +29,7 @@ pub struct LogQueue {
     buckets: [AtomicUsize; 2],
     /// The latest bookmark that is durable.
     pub bookmark: ArcSwapOption<LoggedBookmark>,
-    pub flushes: FlushQueue,
+    pub flushes: FlushTurns,
     pub worker: Worker,
     /// Rises, under the appender's lock, before any key stops being pending. An insert that searched
     /// the chain in an earlier round could miss that key in both places.
@@ -72,7 +73,7 @@ impl LogQueue {
     }
 
     /// Makes this the log that lookups ask.
-    pub fn publish(&self, pending: Arc<Pending>) {
+    pub fn set_current(&self, pending: Arc<Pending>) {
         self.buckets[0].store(pending.buckets().as_ptr().addr(), Relaxed);
         self.buckets[1].store(pending.buckets().len(), Relaxed);
         self.pending.store(Some(pending));
@@ -204,6 +205,16 @@ impl LogQueue {
         };
         if bookmark.is_some_and(|bytes| !appender.has_room_for_bookmark(bytes.len())) {
             return Ok(Some(Refusal::Short(Shortage::Slots)));
+        }
+        // A file that was overwritten in place keeps its inode, but not its state.
+        let tail = &writer.chain.tail().file;
+        if matches!(
+            claimed_state(tail.state_word()),
+            State::Open | State::Closed
+        ) {
+            return writer
+                .health
+                .poison_on_error(Err(writer.own.replaced(&tail.header.name())));
         }
         let durable = self.flushes.durable();
         appender.commit(bookmark, durable);

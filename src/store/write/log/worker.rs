@@ -31,7 +31,7 @@ impl Worker {
             return true;
         }
         let mut state = self.state();
-        if state.thread.is_none() {
+        if state.thread.is_none() && !state.is_stopping {
             let builder = Builder::new().name("everbloom".into());
             state.thread = with_signals_blocked(|| builder.spawn(body)).ok();
         }

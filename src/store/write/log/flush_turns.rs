@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 #[derive(Default)]
-pub struct FlushQueue {
+pub struct FlushTurns {
     /// Every record before this position is on the disk.
     durable: AtomicU64,
     is_busy: Mutex<bool>,
@@ -16,9 +16,9 @@ pub struct FlushQueue {
 }
 
 /// The right to flush the log.
-pub struct Turn<'a>(&'a FlushQueue);
+pub struct Turn<'a>(&'a FlushTurns);
 
-impl FlushQueue {
+impl FlushTurns {
     #[inline(always)]
     pub fn durable(&self) -> u64 {
         self.durable.load(Acquire)
