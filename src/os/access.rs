@@ -17,6 +17,8 @@ pub struct Access {
 struct Model {
     user: u32,
     group: u32,
+    /// If not, a new file has the group only if it gets it from its creator or its directory.
+    may_set_group: bool,
     /// If there is one, the mode's group bits are its mask, and not the group's rights.
     acl: Vec<u8>,
 }
@@ -43,10 +45,20 @@ impl Access {
             model: Some(Model {
                 user: metadata.uid(),
                 group: metadata.gid(),
+                may_set_group: true,
                 acl: sys::acl(model)?,
             }),
             ..Self::within(&metadata)
         })
+    }
+
+    /// For a file outside the store, which cannot get its group from the store's setgid directory. A
+    /// seccomp filter may kill a process that sets the group, so under one the file does without.
+    pub(super) fn outside_the_store(mut self) -> Self {
+        if let Some(model) = &mut self.model {
+            model.may_set_group = !sys::is_sandboxed();
+        }
+        self
     }
 
     pub(super) fn for_file(&self) -> Self {
@@ -70,7 +82,8 @@ impl Access {
             return Ok(());
         };
         let before = sys::metadata(file)?;
-        let has_group = sys::set_group(file, &before, model.group);
+        let has_group = (model.may_set_group || before.gid() == model.group)
+            && sys::set_group(file, &before, model.group);
         match self.set_permissions(file, model, has_group) {
             // SMB and FAT may refuse. The file was created for its owner alone, so it stays as
             // private as this file system can make it.

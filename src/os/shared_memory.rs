@@ -25,7 +25,9 @@ pub fn create(name: &str, length: u64, head_bytes: u64, model: &StoreFile) -> Op
         // Other programs need this memory too, and containers have little of it.
         directory.require_free_space(2 * length)?;
         let (directory, name) = (
-            directory.clone().with_new_files(model.access()?),
+            directory
+                .clone()
+                .with_new_files(model.access()?.outside_the_store()),
             format!("{PREFIX}{name}"),
         );
         let file = directory.create(&name)?;

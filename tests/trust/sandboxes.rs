@@ -24,19 +24,27 @@ const SERVICE_CALLS: &[c_long] = &[
     SYS_write,
     // Reading a limit is in `@default`. Only `setrlimit` is in `@resources`.
     SYS_prlimit64,
+    // For the log and its thread.
+    SYS_clone, SYS_clone3, SYS_exit, SYS_rseq, SYS_rt_sigprocmask, SYS_sched_getaffinity,
+    SYS_set_robust_list, SYS_sigaltstack,
+    #[cfg(target_arch = "x86_64")] SYS_sync_file_range,
     #[cfg(target_arch = "x86_64")] SYS_fadvise64,
     #[cfg(target_arch = "x86_64")] SYS_readlink,
     #[cfg(target_arch = "x86_64")] SYS_renameat,
-    // The libc crate does not name `fadvise64` and `renameat` here.
+    // The libc crate does not name `sync_file_range`, `fadvise64` and `renameat` here.
+    #[cfg(target_arch = "aarch64")] 84,
     #[cfg(target_arch = "aarch64")] 223,
     #[cfg(target_arch = "aarch64")] 38,
 ];
 
-/// Opens or creates, grows, copies, replaces, repairs and rebuilds the store in `place`.
+/// Opens or creates, grows, logs, copies, replaces, repairs and rebuilds the store in `place`.
 fn live_a_whole_life(place: &Path) {
     let [store, copy] = ["store", "copy"].map(|name| place.join(name));
     let writer = everbloom::Writer::open_or_create(&store, &options(0.01, 100)).unwrap();
-    insert_all(&writer, 0..10_000);
+    insert_all(&writer, 0..5000);
+    log::start_log(&writer);
+    log::stream(&writer, 5000..10_000);
+    assert_whole(&store, 0..10_000);
     writer.sync_with_bookmark(b"mark").unwrap();
     writer.close().unwrap();
     for (from, to) in [(&store, &copy), (&copy, &store)] {

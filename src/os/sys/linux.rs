@@ -81,6 +81,11 @@ pub fn may_change_any_owner() -> bool {
     capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::CHOWN))
 }
 
+/// Whether this thread may be under a seccomp filter.
+pub fn is_sandboxed() -> bool {
+    rustix::thread::secure_computing_mode() != Ok(rustix::thread::SecureComputingMode::Disabled)
+}
+
 /// In a user namespace, every user or group that it does not map shows as this one.
 const OVERFLOW_ID: u32 = 65534;
 

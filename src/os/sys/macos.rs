@@ -23,6 +23,11 @@ pub fn may_change_any_owner() -> bool {
     rustix::process::geteuid().is_root()
 }
 
+/// There are no seccomp filters.
+pub fn is_sandboxed() -> bool {
+    false
+}
+
 /// There are no user namespaces.
 pub fn is_mapped(_: u32, _: &str) -> bool {
     true

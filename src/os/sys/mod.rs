@@ -18,7 +18,7 @@ use rustix::process::{Gid, Resource, getegid, getgroups, getrlimit};
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
-pub use platform::{drop_cache, is_in_use, mark_in_use, split_folio};
+pub use platform::{drop_cache, is_in_use, is_sandboxed, mark_in_use, split_folio};
 pub use rustix::fs::CWD;
 
 /// In test builds, shows a call to the crash simulator, which may fail it. Given a second argument,

@@ -2,6 +2,7 @@
 
 pub mod disk;
 pub mod files;
+pub mod log;
 #[allow(unsafe_code)]
 pub mod process;
 #[allow(unsafe_code)]
