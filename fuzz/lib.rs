@@ -4,3 +4,5 @@
 mod envelope;
 #[path = "../tests/format/hostile.rs"]
 pub mod hostile;
+#[path = "../tests/format/hostile_log.rs"]
+pub mod hostile_log;

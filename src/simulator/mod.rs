@@ -19,6 +19,7 @@ mod world;
 
 mod crashes;
 mod failures;
+mod races;
 mod rate;
 mod removals;
 

@@ -8,7 +8,7 @@ pub mod write;
 
 pub mod read;
 
-mod chain;
+pub mod chain;
 
 mod locate;
 pub mod options;

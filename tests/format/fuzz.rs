@@ -1,6 +1,10 @@
 //! A quick, seeded run of what the fuzzers do.
 
-use crate::hostile;
+use std::ops::Range;
+
+use crate::{hostile, hostile_log};
+
+const INPUTS: usize = 400;
 
 /// Values at the edges of what the fields accept.
 fn edge(random: &mut fastrand::Rng) -> u64 {
@@ -23,30 +27,40 @@ fn edge(random: &mut fastrand::Rng) -> u64 {
     }
 }
 
-fn run(target: fn(&[u8]) -> bool, span: u16) {
-    const INPUTS: usize = 400;
+fn run(target: fn(&[u8]) -> bool, offsets: Range<u16>, most_sound: usize) {
     let mut random = fastrand::Rng::with_seed(1);
     let mut sound = 0;
     for _ in 0..INPUTS {
         let mut input = vec![random.u8(..)];
         for _ in 0..random.u8(1..3) {
             let log_width = random.choice([0, 2, 3, 3]).unwrap();
-            let offset = random.u16(8..span) >> log_width << log_width;
+            let offset = random.u16(offsets.clone()) >> log_width << log_width;
             input.extend((offset << 2 | log_width).to_le_bytes());
             input.extend(&edge(&mut random).to_le_bytes()[..1 << log_width]);
         }
         sound += usize::from(target(&input));
     }
     // Otherwise the checksums are stopping the inputs, or nothing is.
-    assert!((5..INPUTS / 2).contains(&sound), "{sound} were sound");
+    assert!((5..most_sound).contains(&sound), "{sound} were sound");
 }
 
 #[test]
 fn hostile_manifests() {
-    run(hostile::manifest, 272);
+    run(hostile::manifest, 8..272, INPUTS / 2);
 }
 
 #[test]
 fn hostile_headers() {
-    run(hostile::header, 136);
+    run(hostile::header, 8..136, INPUTS / 2);
+}
+
+#[test]
+fn hostile_logs() {
+    assert!(hostile_log::log(&[0]));
+    // Many fields of a log may have any value.
+    run(
+        hostile_log::log,
+        0..hostile_log::FIELD_BYTES as u16,
+        INPUTS * 3 / 4,
+    );
 }

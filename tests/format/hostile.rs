@@ -79,7 +79,7 @@ pub fn header(input: &[u8]) -> bool {
 }
 
 /// Each edit is two bytes that give an offset below `span` and a width, then that many bytes.
-fn apply(mut edits: &[u8], bytes: &mut Vec<u8>, span: usize) {
+pub fn apply(mut edits: &[u8], bytes: &mut Vec<u8>, span: usize) {
     while let Some((place, rest)) = edits.split_first_chunk() {
         let place = usize::from(u16::from_le_bytes(*place));
         let (value, rest) = rest.split_at((1 << (place & 3)).min(rest.len()));
@@ -134,13 +134,17 @@ impl Store {
             fs::write(path.join("MANIFEST"), self.manifest).unwrap();
         }
         fs::write(path.join("BOOKMARK"), BOOKMARK).unwrap();
-
-        LARGEST_ALLOCATION.set(0);
-        let sound = use_every_call(path);
-        let largest = LARGEST_ALLOCATION.get();
-        assert!(largest <= 2 << 20, "allocated {largest} bytes at once");
-        sound
+        judge(path)
     }
+}
+
+/// Makes every call on the store. Returns whether it was sound.
+pub fn judge(path: &Path) -> bool {
+    LARGEST_ALLOCATION.set(0);
+    let sound = use_every_call(path);
+    let largest = LARGEST_ALLOCATION.get();
+    assert!(largest <= 2 << 20, "allocated {largest} bytes at once");
+    sound
 }
 
 fn use_every_call(path: &Path) -> bool {

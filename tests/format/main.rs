@@ -4,6 +4,7 @@ mod envelope;
 mod fuzz;
 mod golden;
 mod hostile;
+mod hostile_log;
 mod independent_log;
 mod independent_reader;
 mod log;

@@ -6,6 +6,7 @@
 
 mod atomic;
 mod growth;
+mod pending;
 mod syncing;
 mod verifying;
 mod visibility;
@@ -19,6 +20,8 @@ mod library {
     pub mod growing_list;
     #[path = "format/live_words.rs"]
     pub mod live_words;
+    #[path = "store/chain/pending_index.rs"]
+    pub mod pending_index;
     #[path = "store/chain/verified_pages.rs"]
     pub mod verified_pages;
 }
@@ -36,6 +39,12 @@ fn main() {
     check!(
         growth::every_item_below_the_length_is_whole,
         growth::racing_threads_agree_on_each_item,
+        pending::an_entry_comes_with_its_record,
+        pending::a_key_that_has_left_the_index_is_in_the_chain,
+        pending::a_sweep_spares_an_entry_that_is_added_meanwhile,
+        pending::an_entry_that_overflows_during_a_sweep_is_found,
+        pending::an_entry_that_has_overflowed_is_found_during_a_sweep,
+        pending::racing_threads_add_each_entry_once,
         syncing::no_change_is_lost_by_a_racing_sync,
         syncing::a_copy_of_a_page_never_lags_its_entry,
         syncing::a_closed_state_comes_with_its_own_count,

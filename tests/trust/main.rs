@@ -16,6 +16,7 @@ mod leftovers;
 mod limits;
 mod links;
 mod locking;
+mod log;
 mod overlay;
 mod permissions;
 mod repaired_rate;

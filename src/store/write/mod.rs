@@ -18,6 +18,6 @@ pub mod open;
 mod own_files;
 pub mod recovery;
 pub mod store_writer;
-mod tail;
+pub mod tail;
 pub mod transaction;
 pub mod writer;

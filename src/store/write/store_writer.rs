@@ -381,6 +381,11 @@ impl StoreWriter {
         self.optional(lifecycle::enlarge(locked, &self.log, &self.policy))
     }
 
+    #[cfg(test)]
+    pub fn log(&self) -> &LogQueue {
+        &self.log
+    }
+
     /// How many keys the log takes before one has to wait.
     #[cfg(test)]
     pub fn room_in_log(&self) -> Result<u64> {

@@ -129,6 +129,12 @@ impl Disk {
         merged
     }
 
+    /// Mounts an empty `/dev/shm` with these options over the last one, as a container has.
+    pub fn new_shared_memory(&self, options: &str) {
+        let words = ["-t", "tmpfs", "-o", options, "none"];
+        run("mount", &words, &[Path::new(super::log::SHARED_MEMORY)]);
+    }
+
     /// Mounts the disk a second time, read-only, and returns where.
     pub fn read_only_view(&self) -> PathBuf {
         let view = self.root.with_file_name("view");
