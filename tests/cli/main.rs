@@ -14,6 +14,7 @@ mod info;
 mod input;
 mod json_lines;
 mod key_options;
+mod logged;
 mod manual;
 mod output;
 mod output_file;

@@ -216,7 +216,16 @@ impl StoreWriter {
             return Ok(());
         }
         let mut locked = direct.lock()?;
-        self.stop_log(&mut locked)?;
+        if direct.is_logging() {
+            let used = self.log.with_appender(direct, |log| log.most_keys())?;
+            match self.reserve_for_log(&mut locked, used.saturating_add(keys)) {
+                // Without the log there may be room after all.
+                Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::NoSpace) => {
+                    self.stop_log(&mut locked)?;
+                }
+                reserved => return reserved,
+            }
+        }
         locked
             .flusher
             .reserve(chain, chain.keys()?.saturating_add(keys), 0)
