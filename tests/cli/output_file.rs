@@ -73,6 +73,19 @@ fn any_other_existing_file_is_an_error() {
 }
 
 #[test]
+fn a_foreign_or_edited_file_is_refused_without_waiting_for_the_input() {
+    let sandbox = sandbox();
+    sandbox.ok("everbloom dedupe s input -o out; cp out copy; echo edited >>out");
+    // Reading a terabyte to find its digest would take too long.
+    sandbox.ok("truncate -s 1T huge");
+    for file in ["copy", "out", "huge"] {
+        let mut run = sandbox.start(&format!("everbloom dedupe s -o {file} 2>message"));
+        assert_eq!(run.wait().code(), Some(2));
+        assert!(sandbox.read("message").contains("new name"), "{file}");
+    }
+}
+
+#[test]
 fn a_name_that_cannot_work_is_refused_before_the_store_is_made() {
     let sandbox = sandbox();
     sandbox.ok("mkfifo fifo; ln -s nowhere dangling; ln -s s link");

@@ -256,9 +256,12 @@ impl Writer {
         Prepared::find(&self.inner)
     }
 
-    /// Whether one of the last 256 transactions that were finished had this receipt.
-    pub fn has_receipt(&self, receipt: Receipt) -> Result<bool> {
-        Ok(self.inner.direct.manifest()?.receipts().contains(&receipt))
+    /// Whether one of the last 256 transactions that were finished had a receipt that starts with
+    /// these bytes.
+    pub fn has_receipt(&self, prefix: impl AsRef<[u8]>) -> Result<bool> {
+        let manifest = self.inner.direct.manifest()?;
+        let mut receipts = manifest.receipts().iter();
+        Ok(receipts.any(|receipt| receipt.starts_with(prefix.as_ref())))
     }
 }
 

@@ -10,7 +10,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use everbloom::{ErrorKind, Options, Writer};
 use twox_hash::XxHash3_128;
 
@@ -72,8 +72,8 @@ impl<'a> OutputFile<'a> {
     ) -> Result<String> {
         let (sources, id) = (sources.with_digest(), writer.stats()?.id);
         staged::remove_leftovers(&self.path, id);
-        if let Some(digest) = staged::digest_of(&self.path)? {
-            return self.confirm(digest, sources, writer);
+        if self.exists()? {
+            return self.confirm(sources, writer);
         }
         let staged = Staged::new(&self.path, id)?;
         let mut output = staged.lines()?;
@@ -81,7 +81,8 @@ impl<'a> OutputFile<'a> {
         // This is the last chance to stop. After it, a signal lets the run finish and succeed.
         signals::check()?;
         let note = self.note(output.digest().expect("a staged file keeps a digest"));
-        let prepared = writer.prepare(keys, receipt(&note, &tally.read), &note, bookmark)?;
+        let receipt = self.receipt(&note, &tally.read);
+        let prepared = writer.prepare(keys, receipt, &note, bookmark)?;
         if let Err(error) = staged.publish() {
             // If this fails too, the next run finds the file missing and aborts then.
             let _ = prepared.abort();
@@ -92,17 +93,25 @@ impl<'a> OutputFile<'a> {
         Ok(tally.to_string())
     }
 
-    /// Succeeds if the existing file, which has this digest, was written from this same input.
-    fn confirm(&self, digest: u128, sources: Sources, writer: &Writer) -> Result<String> {
+    /// Succeeds if the existing file was written from this same input. It reads the file only if
+    /// the store knows its path, and the input only if the store knows the file.
+    fn confirm(&self, sources: Sources, writer: &Writer) -> Result<String> {
+        let require = |prefix: &[u8], reason: &str| {
+            ensure!(
+                writer.has_receipt(prefix)?,
+                self.refusal(&format!("{:?} {reason}", self.store))
+            );
+            Ok(())
+        };
+        require(&self.path_tag(), "has no record of writing it")?;
+        let digest = staged::digest_of(&self.path)?;
+        let note = self.note(digest.with_context(|| format!("{:?} has just gone", self.path))?);
+        require(&self.file_tag(&note), "wrote other contents there")?;
         let mut input = sources.read()?;
         while input.next(&Round::PROMPT)?.is_some() {}
         let read = input.finish();
-        if !writer.has_receipt(receipt(&self.note(digest), &read))? {
-            bail!(self.refusal(&format!(
-                "is not what {:?} wrote there from this input and these options",
-                self.store
-            )));
-        }
+        let receipt = self.receipt(&note, &read);
+        require(&receipt, "wrote it from other input or other options")?;
         Ok(format!(
             "{} read, and {:?} has the new ones from an earlier run",
             text::counted(read.records, "line"),
@@ -119,6 +128,25 @@ impl<'a> OutputFile<'a> {
         Note { path, digest }.encode()
     }
 
+    /// How a receipt for this path starts.
+    fn path_tag(&self) -> [u8; 4] {
+        tag(self.path.as_os_str().as_bytes())
+    }
+
+    /// How a receipt for this path and the contents in `note` starts.
+    fn file_tag(&self, note: &[u8]) -> Vec<u8> {
+        [self.path_tag(), tag(note)].concat()
+    }
+
+    /// Stands for this path, the contents written there, and one input with its options. The second
+    /// half covers them all, and the first lets a wrong file be refused early.
+    fn receipt(&self, note: &[u8], read: &Totals) -> [u8; 16] {
+        let input = (read.digest).expect("all of the input was read with a digest");
+        let mut receipt = tag(&[&input.to_le_bytes(), note].concat());
+        receipt[..8].copy_from_slice(&self.file_tag(note));
+        receipt
+    }
+
     fn refusal(&self, reason: &str) -> anyhow::Error {
         anyhow!(
             "{:?} exists, and {reason}; give --output a new name, or move that file away",
@@ -127,12 +155,10 @@ impl<'a> OutputFile<'a> {
     }
 }
 
-/// Stands for one input with its options, one output path and the contents written there.
-fn receipt(note: &[u8], read: &Totals) -> [u8; 16] {
-    let input = read
-        .digest
-        .expect("all of the input was read with a digest");
-    XxHash3_128::oneshot(&[&input.to_le_bytes(), note].concat()).to_le_bytes()
+/// The first `N` bytes of a digest.
+fn tag<const N: usize>(bytes: &[u8]) -> [u8; N] {
+    let digest = XxHash3_128::oneshot(bytes).to_le_bytes();
+    std::array::from_fn(|at| digest[at])
 }
 
 /// The absolute form of a path whose last part need not exist.
