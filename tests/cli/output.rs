@@ -37,8 +37,10 @@ fn a_closed_standard_input_is_not_empty_input() {
         "check s",
         "build s --error-rate 1% --replace --allow-empty",
     ] {
-        let script = format!("everbloom {command} <&-");
-        sandbox.fails(&script, &["standard input", "closed"]);
+        for input in ["<&-", "/dev/stdin <&-", "/dev/fd/0 <&-"] {
+            let script = format!("everbloom {command} {input}");
+            sandbox.fails(&script, &["standard input", "closed"]);
+        }
     }
     assert_eq!(sandbox.info("s"), before);
 }
@@ -48,6 +50,8 @@ fn dev_null_and_closed_streams_that_are_not_used_are_fine() {
     let sandbox = Sandbox::with_store(0);
     sandbox.write("keys", lines(0..5));
     sandbox.ok("everbloom dedupe s </dev/null");
+    sandbox.ok("everbloom dedupe s /dev/null <&-");
+    sandbox.ok("true | everbloom dedupe s /dev/stdin");
     sandbox.ok("head -n 2 keys | everbloom dedupe s >/dev/null");
     // Python's subprocess.DEVNULL, like Rust's runtime, opens it in both directions.
     sandbox.ok("head -n 3 keys | everbloom dedupe s 1<>/dev/null");

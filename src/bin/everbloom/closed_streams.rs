@@ -2,10 +2,14 @@
 //!
 //! Before `main`, Rust's runtime opens /dev/null on each standard descriptor that is closed. Lines
 //! would then vanish, and missing input would pass for empty input. So a constructor gets there
-//! first, and opens /dev/null in the wrong direction: the number is taken, so that no file of a
+//! first, and opens something in the wrong direction: the number is taken, so that no file of a
 //! store can get it, but every read or write still fails with `EBADF`.
 
 #![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+static STDIN_WAS_CLOSED: AtomicBool = AtomicBool::new(false);
 
 // SAFETY: the loader calls each entry of this section as a C function, before `main`. This one
 // ignores any arguments, and uses nothing that Rust's runtime has yet to set up.
@@ -15,16 +19,25 @@
 static CONSTRUCTOR: extern "C" fn() = occupy_closed_descriptors;
 
 extern "C" fn occupy_closed_descriptors() {
-    // `open` gives the lowest free descriptor, so the order matters.
-    for (descriptor, wrong_direction) in [
-        (libc::STDIN_FILENO, libc::O_WRONLY),
-        (libc::STDOUT_FILENO, libc::O_RDONLY),
-    ] {
-        // SAFETY: `F_GETFD` takes no argument and accepts any number, and the path is a C string.
-        unsafe {
-            if libc::fcntl(descriptor, libc::F_GETFD) == -1 {
-                libc::open(c"/dev/null".as_ptr(), wrong_direction);
-            }
+    // Each new descriptor is the lowest free one, so the order matters.
+    // SAFETY: `F_GETFD` takes no argument and accepts any number, `ends` has room for a pipe's two
+    // descriptors, which nothing else owns, and the path is a C string.
+    unsafe {
+        // Unlike /dev/null, a new pipe can be told from every file that the user may name.
+        let mut ends = [0; 2];
+        if libc::fcntl(libc::STDIN_FILENO, libc::F_GETFD) == -1
+            && libc::pipe(ends.as_mut_ptr()) == 0
+        {
+            libc::dup2(ends[1], libc::STDIN_FILENO);
+            libc::close(ends[1]);
+            STDIN_WAS_CLOSED.store(true, Relaxed);
+        }
+        if libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) == -1 {
+            libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
         }
     }
+}
+
+pub fn stdin_was_closed() -> bool {
+    STDIN_WAS_CLOSED.load(Relaxed)
 }

@@ -13,6 +13,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::split::READ_BYTES;
 use super::unpack::Sniffer;
+use crate::closed_streams;
 
 /// Whether the caller prints records of the input as it goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,9 +42,14 @@ impl Source {
             !metadata.is_dir(),
             "cannot read {source}: it is a directory; name the files in it, after the STORE"
         );
+        let is_same =
+            |other: Metadata| (other.dev(), other.ino()) == (metadata.dev(), metadata.ino());
+        // Linux opens a path such as /dev/stdin afresh, which would hide that the stream is closed.
+        if closed_streams::stdin_was_closed() && metadata_of(io::stdin()).is_ok_and(is_same) {
+            source.path = None;
+        }
         if metadata.is_file() {
-            let is_output = metadata_of(io::stdout())
-                .is_ok_and(|out| (out.dev(), out.ino()) == (metadata.dev(), metadata.ino()));
+            let is_output = metadata_of(io::stdout()).is_ok_and(is_same);
             ensure!(
                 !(is_output && echo == Echo::Lines),
                 "{source} is also the output; send the output to another file"
