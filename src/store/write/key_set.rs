@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use zerocopy::IntoBytes;
 
 use crate::filter::hash::Hash;
-use crate::filter::kernel::{Kernel, prefetch};
+use crate::filter::kernel::{Kernel, Line, Simd, prefetch, with_simd};
 use crate::filter::keys::{Hashed, Source};
 use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
@@ -73,7 +73,7 @@ impl KeySet {
             Hashed { keys, seed, kernel }.fill(first, &mut self.buffer);
             let marked = keep_marked(&mut self.buffer, marks.iter().copied());
             let mut is_new = vec![false; marked.len()];
-            self.table.insert_each(marked, &mut is_new);
+            self.table.insert_each(kernel, marked, &mut is_new);
             self.list
                 .extend(keep_marked(marked, is_new.iter().copied()))?;
             for (mark, is_new) in marks.iter_mut().filter(|mark| **mark).zip(is_new) {
@@ -91,7 +91,7 @@ impl KeySet {
         self.table = Table::new(&self.directory, 2 * self.table.slots())?;
         let mut is_new = vec![false; SWEEP_KEYS];
         self.list.each_chunk(|hashes| {
-            self.table.insert_each(hashes, &mut is_new);
+            self.table.insert_each(self.kernel, hashes, &mut is_new);
             Ok(())
         })
     }
@@ -147,8 +147,9 @@ impl HashList {
     }
 }
 
-/// Open addressing with linear probing. One half of a hash picks the slot, and the slot holds the
-/// other half, or zero if it is free.
+/// A hash table whose buckets are cache lines of eight slots, filled from the front. One half of a
+/// hash picks the bucket, and a slot holds the other half, or zero if it is free. What does not fit
+/// goes on to the next bucket.
 struct Table(Mapping);
 
 impl Table {
@@ -158,7 +159,7 @@ impl Table {
     fn new(directory: &Directory, slots: u64) -> Result<Self> {
         let (file, bytes) = (directory.scratch_file()?, 8 * slots);
         file.allocate(bytes)?;
-        Ok(Self(file.map(bytes, bytes, true)?.0))
+        Ok(Self(file.map(bytes, 0, true)?.0))
     }
 
     fn slots(&self) -> u64 {
@@ -169,22 +170,41 @@ impl Table {
         keys <= self.slots() / 8 * 7
     }
 
-    fn insert_each(&self, hashes: &[Hash], is_new: &mut [bool]) {
+    fn insert_each(&self, kernel: Kernel, hashes: &[Hash], is_new: &mut [bool]) {
         const LOOKAHEAD: usize = 32;
-        let slots = self.0.words();
-        for (at, (hash, is_new)) in hashes.iter().zip(is_new).enumerate() {
-            if let Some(later) = hashes.get(at + LOOKAHEAD) {
-                prefetch(&slots[later.index(slots.len())]);
-            }
-            let (mut slot, fingerprint) = (hash.index(slots.len()), hash.lanes.max(1));
-            *is_new = loop {
-                match slots[slot].load(Relaxed) {
-                    0 => break true,
-                    held if held == fingerprint => break false,
-                    _ => slot = (slot + 1) & (slots.len() - 1),
+        let buckets = self.0.lines();
+        with_simd!(kernel, |simd| {
+            for (at, (&hash, is_new)) in hashes.iter().zip(&mut *is_new).enumerate() {
+                if let Some(later) = hashes.get(at + LOOKAHEAD) {
+                    let bucket = buckets.as_ptr().wrapping_add(later.index(buckets.len()));
+                    prefetch(bucket);
+                    prefetch(bucket.wrapping_add(1));
                 }
-            };
-            slots[slot].store(fingerprint, Relaxed);
+                *is_new = insert(simd, buckets, hash);
+            }
+        });
+    }
+}
+
+/// Returns whether the hash was new. It tests a whole bucket at once, because a branch for each slot
+/// is mispredicted about once a key.
+#[inline(always)]
+fn insert(simd: impl Simd, buckets: &[Line], hash: Hash) -> bool {
+    let (mut index, fingerprint) = (hash.index(buckets.len()), hash.lanes.max(1));
+    loop {
+        let bucket = &buckets[index];
+        let slots = simd.lanes(simd.load(bucket));
+        let is_new = slots
+            .iter()
+            .fold(true, |new, &slot| new & (slot != fingerprint));
+        let used = slots.iter().filter(|&&slot| slot != 0).count();
+        if let Some(free) = bucket.0.get(used) {
+            free.store(if is_new { fingerprint } else { 0 }, Relaxed);
+            return is_new;
         }
+        if !is_new {
+            return false;
+        }
+        index = (index + 1) & (buckets.len() - 1);
     }
 }
