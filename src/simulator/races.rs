@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::promises::keys;
 use crate::filter::kernel::with_simd;
 use crate::format::names::{self, LOG};
-use crate::os::seam;
+use crate::os::seam::{self, Call};
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::read::lookup::{self, Handle};
@@ -22,7 +22,7 @@ use crate::store::write::log::policy::Policy;
 use crate::store::write::log::queue::Refusal;
 use crate::store::write::log::{checkpoint, lifecycle};
 use crate::store::write::tail::Mode;
-use crate::{Options, Reader, Result, Writer};
+use crate::{ErrorKind, Options, Reader, Result, Writer};
 
 /// Runs `test` on a new store with a log, and with no background thread.
 fn with_log(options: Options, test: impl FnOnce(&Writer, &Path)) {
@@ -255,5 +255,41 @@ fn records_from_an_earlier_lap_are_not_revived() {
                 assert_eq!(recovered.stats().unwrap().keys, first + 61);
             }
         }
+    });
+}
+
+#[test]
+fn recovery_gives_the_next_sub_filter_only_the_keys_that_the_full_one_lacks() {
+    with_log(options(1e-12, 300), |writer, store| {
+        writer.append_batch(&keys(0..500)).unwrap();
+        let mut killed = None;
+        checkpoint(writer, || killed = Some(copy(store)));
+        let killed = killed.unwrap();
+        let recovered = Writer::open(&killed, &Options::new()).unwrap();
+        let sub_filters = recovered.stats().unwrap().sub_filters;
+        assert_eq!(sub_filters, writer.stats().unwrap().sub_filters);
+        assert_eq!((sub_filters[0].keys, sub_filters[1].keys), (300, 200));
+        assert_eq!(missing(&*recovered.inner, 0..500, true), 0);
+    });
+}
+
+/// Linux reports a failed write once, so the flush that follows would succeed.
+#[test]
+fn a_write_that_fails_before_a_checkpoints_flush_disables_the_writer() {
+    with_log(options(1e-12, 1000), |writer, store| {
+        insert(writer, 0..500);
+        let fail = |call: Call, _| match call {
+            Call::WriteOut(..) => Err(std::io::Error::from_raw_os_error(libc::EIO)),
+            call => Ok(call.is_flush()),
+        };
+        let outcome = seam::with_hook(Box::new(fail), || {
+            let mut locked = writer.inner.direct.lock().unwrap();
+            writer.inner.checkpoint(&mut locked, || ())
+        });
+        assert_eq!(outcome.unwrap_err().os_error(), Some(libc::EIO));
+        assert_eq!(writer.sync().unwrap_err().kind(), ErrorKind::Poisoned);
+        let killed = copy(store);
+        let recovered = Writer::open(&killed, &Options::new()).unwrap();
+        assert_eq!(missing(&*recovered.inner, 0..500, true), 0);
     });
 }
