@@ -129,7 +129,7 @@ impl Log {
             .unwrap();
         let [start, index, epoch] = [8, 24, 32].map(|offset| u64_at(checkpoint, offset));
         let names_the_tail = (index, epoch) == (tail_index.into(), tail_epoch.into());
-        assert!(names_the_tail || (index < tail_index.into() && tail_epoch == 0));
+        assert!(names_the_tail || (index + 1 == tail_index.into() && tail_epoch == 0));
 
         let limit = start + slots;
         let (mut committed, mut bookmark) = (start, None);

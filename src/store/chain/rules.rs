@@ -108,9 +108,10 @@ pub fn with_log<T>(
     // `read` takes the log, so its generation is read again through the file.
     let watched = file.duplicate()?;
     let outcome = log.checkpoint().and_then(|checkpoint| {
+        let is_stale = predates_growth(directory, tail, &checkpoint)?;
         let Some(at_checkpoint) = checkpoint
             .status_of(&tail.header)
-            .filter(|own| own.epoch == status.epoch)
+            .filter(|own| own.epoch == status.epoch && !is_stale)
         else {
             return Err(log.damaged("it is from another time than the sub-filters"));
         };
@@ -128,6 +129,28 @@ pub fn with_log<T>(
     match tail_is_unchanged() && u64::from_le_bytes(word) == generation {
         true => outcome.map(Some),
         false => Ok(None),
+    }
+}
+
+/// Whether the log is an older copy, from before the tail was added. Just before a growth, the writer
+/// stores a checkpoint that says that the old tail is full. No earlier one goes with the new tail.
+fn predates_growth(
+    directory: &Directory,
+    tail: &FilterFile,
+    checkpoint: &Checkpoint,
+) -> Result<bool> {
+    let Header {
+        identity, index, ..
+    } = &tail.header;
+    match (*index as u64).saturating_sub(checkpoint.tail_index) {
+        0 => Ok(false),
+        1 => match FilterFile::require(directory, identity, index - 1, tail.kernel, false) {
+            Ok(previous) => Ok(checkpoint.tail_keys != previous.header.shape.capacity),
+            // That is no fault of the log's, and a repair may be able to mend it.
+            Err(error) if error.kind() == ErrorKind::Damaged => Ok(false),
+            Err(error) => Err(error),
+        },
+        _ => Ok(true),
     }
 }
 

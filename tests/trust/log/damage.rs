@@ -147,6 +147,29 @@ fn a_log_that_is_cut_missing_stale_or_foreign_is_refused() {
     );
 }
 
+#[test]
+fn a_copy_of_the_log_from_before_a_growth_is_refused() {
+    let (place, store) = scratch();
+    let original = place.path().join("original");
+    let (writer, mut image) = image(&original);
+    let stale = image.files[LOG].clone();
+    for growths in 1..=2 {
+        while writer.counters().growths < growths {
+            stream(&writer, image.synced..image.synced + 100);
+            image.synced += 100;
+        }
+        // This waits for the checkpoint, so that the files stay as they are while they are read.
+        writer.set_key_options(&growths.to_string()).unwrap();
+        image.files = files::read(&original);
+        assert!(!image.is_refused(&store));
+        assert!(
+            image
+                .with_log(|log| log.clone_from(&stale))
+                .is_refused(&store)
+        );
+    }
+}
+
 /// Only the header could say that the last commit was flushed, but each commit vouches for the
 /// records that were on the disk before it.
 #[test]
