@@ -77,6 +77,20 @@ pub fn is_in_use(file: &File) -> bool {
     whole_file_lock(file, libc::F_OFD_GETLK).is_some_and(|lock| lock.l_type == libc::F_WRLCK as _)
 }
 
+/// It does not ask for the file's times. Since Linux 6.13 that makes the next write give the file a
+/// finer timestamp, and each sync would then write the inode too.
+pub fn inode(directory: BorrowedFd, name: &Path) -> Result<(u64, u64), Errno> {
+    match fs::statx(directory, name, AtFlags::empty(), fs::StatxFlags::INO) {
+        Err(Errno::NOSYS) => inode_by_stat(directory, name),
+        named => named.map(|named| {
+            (
+                fs::makedev(named.stx_dev_major, named.stx_dev_minor),
+                named.stx_ino,
+            )
+        }),
+    }
+}
+
 pub fn may_change_any_owner() -> bool {
     capabilities(None).is_ok_and(|own| own.effective.contains(CapabilitySet::CHOWN))
 }

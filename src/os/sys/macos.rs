@@ -58,6 +58,10 @@ pub fn is_in_use(_: &File) -> bool {
     false
 }
 
+pub fn inode(directory: BorrowedFd, name: &Path) -> Result<(u64, u64), Errno> {
+    inode_by_stat(directory, name)
+}
+
 pub fn drop_cache(_: &File) {}
 
 pub fn will_need(_: &File, _: u64, _: u64) {}

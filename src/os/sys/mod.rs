@@ -135,12 +135,17 @@ pub fn metadata(file: &File) -> io::Result<Metadata> {
 /// The device and inode numbers that `name` leads to, or `None` if it leads nowhere.
 pub fn inode(directory: BorrowedFd, name: &Path) -> io::Result<Option<(u64, u64)>> {
     intercept!(Examine);
-    match fs::statat(directory, name, AtFlags::empty()) {
-        #[allow(clippy::unnecessary_cast, reason = "the type differs on macOS")]
-        Ok(named) => Ok(Some((named.st_dev as u64, named.st_ino))),
+    match platform::inode(directory, name) {
+        Ok(inode) => Ok(Some(inode)),
         Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
         Err(errno) => Err(errno.into()),
     }
+}
+
+fn inode_by_stat(directory: BorrowedFd, name: &Path) -> Result<(u64, u64), Errno> {
+    let named = fs::statat(directory, name, AtFlags::empty())?;
+    #[allow(clippy::unnecessary_cast, reason = "the type differs on macOS")]
+    Ok((named.st_dev as u64, named.st_ino))
 }
 
 /// Whether `name` leads to `file`.
