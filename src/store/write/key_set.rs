@@ -171,7 +171,7 @@ impl Table {
     }
 
     fn insert_each(&self, kernel: Kernel, hashes: &[Hash], is_new: &mut [bool]) {
-        const LOOKAHEAD: usize = 32;
+        const LOOKAHEAD: usize = 96;
         let buckets = self.0.lines();
         with_simd!(kernel, |simd| {
             for (at, (&hash, is_new)) in hashes.iter().zip(&mut *is_new).enumerate() {
@@ -194,11 +194,9 @@ fn insert(simd: impl Simd, buckets: &[Line], hash: Hash) -> bool {
     loop {
         let bucket = &buckets[index];
         let slots = simd.lanes(simd.load(bucket));
-        let is_new = slots
-            .iter()
-            .fold(true, |new, &slot| new & (slot != fingerprint));
-        let used = slots.iter().filter(|&&slot| slot != 0).count();
-        if let Some(free) = bucket.0.get(used) {
+        let is_new = places_of(fingerprint, slots) == 0;
+        let first_free = places_of(0, slots).trailing_zeros() as usize;
+        if let Some(free) = bucket.0.get(first_free) {
             free.store(if is_new { fingerprint } else { 0 }, Relaxed);
             return is_new;
         }
@@ -207,4 +205,10 @@ fn insert(simd: impl Simd, buckets: &[Line], hash: Hash) -> bool {
         }
         index = (index + 1) & (buckets.len() - 1);
     }
+}
+
+/// A bit for each slot that has this value. It compiles to one vector comparison.
+#[inline(always)]
+fn places_of(value: u64, slots: [u64; 8]) -> u8 {
+    (0..8).fold(0, |places, at| places | u8::from(slots[at] == value) << at)
 }
