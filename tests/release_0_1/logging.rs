@@ -75,6 +75,25 @@ fn its_writer_repair_replace_and_snapshot_leave_a_log_alone() {
     }
 }
 
+/// Without the manifest, nothing tells it that the store is too new.
+#[test]
+fn its_repair_leaves_a_log_alone_when_the_manifest_is_lost() {
+    let (_alone, (_directory, path)) = (alone(), scratch());
+    let writer = open(&path);
+    start_log(&writer, 0);
+    insert(&writer, 8..50);
+    let before_growth = files(&path);
+    insert(&writer, 50..250);
+    wait_for_growth(&writer);
+    insert(&writer, 250..300);
+    for mut left in [before_growth, files(&path)] {
+        left.remove(OsStr::new("MANIFEST"));
+        let (_directory, killed) = store_of(&left);
+        assert_eq!(Old::start().call("repair", 0, &killed), "error KeysLost");
+        assert!(files(&killed) == left);
+    }
+}
+
 /// What a kill would have left at some moment, and what an old reader said then.
 struct Step {
     files: Files,
