@@ -142,7 +142,7 @@ impl Log {
                 assert!(!commit.has_good_crc || commit.durable <= committed);
             }
         }
-        let end = ring.checked_word(256).unwrap_or(limit);
+        let end = ring.checked_word(256).unwrap_or(committed + 16_387);
         let end = end.clamp(committed, limit);
 
         let (mut keys, mut position, mut kind) = (HashMap::new(), start, 1);
