@@ -273,8 +273,13 @@ fn with_a_log_that_moves_to_a_larger_file() {
         let reader = Reader::open(&store).unwrap();
         let has_moved = || std::fs::metadata(store.join(LOG)).unwrap().len() > 8 << 20;
         let is_moving = || {
-            let is_staged = |name: &String| name.starts_with('.') && name.contains(LOG);
-            files::names(&store).iter().any(is_staged)
+            // Once the store has grown, only the new log is a large file with a temporary name.
+            let is_large =
+                |name| std::fs::metadata(store.join(name)).is_ok_and(|file| file.len() > 8 << 20);
+            store.join("0001.filter").exists()
+                && files::names(&store)
+                    .into_iter()
+                    .any(|name| name.starts_with('.') && is_large(name))
         };
         let mut follow = || assert_has(&reader, 0..board.acknowledged.load(SeqCst));
         beside(&mut [&mut follow], || {
