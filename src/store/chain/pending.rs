@@ -141,10 +141,11 @@ impl Pending {
         }
     }
 
-    /// The tag depends on every bit of the hash, so that damage to a record nearly always shows.
+    /// The tag depends on every bit of the hash, so that damage to a record nearly always shows. The
+    /// rotation keeps the same damage in both halves from cancelling out.
     #[inline(always)]
     fn tag(&self, hash: Hash) -> u32 {
-        let mixed = (hash.line ^ hash.lanes).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let mixed = (hash.line ^ hash.lanes.rotate_left(29)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         ((mixed >> 32) as u32 & !self.slot_mask).max(self.slot_mask + 1)
     }
 
