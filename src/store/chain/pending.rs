@@ -182,6 +182,17 @@ impl Pending {
         Ok(self.logged(likely_slot(words, tag, self.slot_mask)) == hash || self.search(hash)?)
     }
 
+    /// [`holds`](Self::holds), for code that has no SIMD kernel.
+    #[inline(always)]
+    fn holds_plainly(&self, hash: Hash) -> Result<bool> {
+        let words = self
+            .bucket(hash)
+            .0
+            .each_ref()
+            .map(|word| word.load(Relaxed));
+        Ok(needs_search(words, self.tag(hash), self.slot_mask) && self.search(hash)?)
+    }
+
     #[inline(never)]
     fn search(&self, hash: Hash) -> Result<bool> {
         let spot = self.spot(hash);
@@ -286,7 +297,7 @@ impl Pending {
                 self.prefetch(self.logged(((end + LOOKAHEAD as u64) % self.log.slots) as u32));
             }
             match record {
-                Record::Key(hash) if !self.search(hash)? => self.add(hash, end),
+                Record::Key(hash) if !self.holds_plainly(hash)? => self.add(hash, end),
                 Record::Commit(commit) if !accepts(&commit) => return Ok(false),
                 _ => {}
             }
