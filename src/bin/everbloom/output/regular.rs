@@ -8,11 +8,15 @@ use std::path::PathBuf;
 
 use rustix::fs::{OFlags, fcntl_getfl};
 
+const WRITE_BEHIND_BYTES: u64 = 4 << 20;
+
 /// A regular file that is open for writing.
 pub struct RegularFile {
     file: File,
     /// How many bytes this run has added, less those that it took back.
     written: u64,
+    /// How many of them the disk has not been asked to write yet.
+    unstarted: u64,
     /// Whether the next sync must also make the file's name durable.
     owes_name_sync: bool,
 }
@@ -38,6 +42,7 @@ impl RegularFile {
         Self {
             file,
             written: 0,
+            unstarted: 0,
             owes_name_sync: false,
         }
     }
@@ -58,7 +63,23 @@ impl RegularFile {
             // The failed write is what has to be reported.
             let _ = self.cut_back(before);
         }
+        self.unstarted += lines.len() as u64;
+        if self.unstarted >= WRITE_BEHIND_BYTES {
+            self.start_writeback();
+        }
         outcome
+    }
+
+    /// Has the disk write the latest lines while the run goes on, so that the sync at its end has
+    /// little to wait for. That sync reports any error.
+    fn start_writeback(&mut self) {
+        let length = mem::take(&mut self.unstarted);
+        #[cfg(target_os = "linux")]
+        if let Ok(end) = self.file.stream_position() {
+            // For dirty pages, this advice starts the writing and leaves them in the cache.
+            let (start, advice) = (end.saturating_sub(length), rustix::fs::Advice::DontNeed);
+            let _ = rustix::fs::fadvise(&self.file, start, length.try_into().ok(), advice);
+        }
     }
 
     fn write_on_a_new_line(&mut self, lines: &[u8]) -> io::Result<()> {
