@@ -295,3 +295,18 @@ fn options_that_contradict_each_other_are_refused() {
         assert!(!sandbox.path("s").exists(), "{flags}");
     }
 }
+
+/// JSON is parsed on several threads, a batch each.
+#[test]
+fn json_lines_keep_their_order_and_their_numbers_across_batches() {
+    let sandbox = Sandbox::new();
+    let rows: String = (0..200_000)
+        .map(|id| format!("{{\"id\": {id}}}\n"))
+        .collect();
+    sandbox.write(
+        "rows",
+        format!("{rows}\n{{\"id\": true}}\n{}", rows.replace(": ", ": -")),
+    );
+    let words = ["\"rows\"", "line 200002", "boolean"];
+    assert!(sandbox.fails(&format!("{DEDUPE} rows --json-field id"), &words) == rows);
+}

@@ -2,6 +2,7 @@
 
 use std::iter;
 use std::ops::Range;
+use std::sync::Arc;
 
 use everbloom::{Keys, Prehashed};
 
@@ -34,8 +35,12 @@ impl Line {
         }
     }
 
+    pub(super) fn span(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
     #[inline]
-    fn key(self, buffer: &[u8]) -> &[u8] {
+    pub(super) fn key(self, buffer: &[u8]) -> &[u8] {
         &buffer[self.key_start as usize..self.key_end as usize]
     }
 }
@@ -106,12 +111,20 @@ impl Records {
     }
 }
 
+/// Where a batch starts, for the errors of a parser on another thread.
+#[derive(Default)]
+pub(super) struct Origin {
+    pub source: Arc<str>,
+    pub first_line: u64,
+}
+
 /// Whole records of the input, in order. As [`Keys`] it covers only those that have a key.
 #[derive(Default)]
 pub struct Batch {
     /// It keeps its length when reused, so that reading into it needs no zeroing.
     pub(super) buffer: Vec<u8>,
     pub(super) records: Records,
+    pub(super) origin: Origin,
     /// One for each key, or none.
     hashes: Vec<Prehashed>,
 }

@@ -9,6 +9,7 @@ mod formats;
 mod key;
 mod note;
 mod options;
+mod parallel;
 mod source;
 mod split;
 mod unpack;
@@ -31,6 +32,7 @@ use formats::{JsonLines, Plain, Table};
 use key::{KeyMaker, Missing};
 pub use note::printable;
 use options::{KeyOptions, Parts};
+use parallel::Deferred;
 pub use source::Echo;
 use source::Source;
 use split::{Parser, Splitter};
@@ -166,21 +168,24 @@ impl Sources {
             progress.never_reveal();
         }
         let meter = progress.meter();
-        let (filled, batches) = bounded(READ_AHEAD);
+        let (mut filled, batches) = bounded(READ_AHEAD);
+        let mut seed = self.seed;
+        if let Parts::JsonFields(paths) = self.keys.options.parts() {
+            let parser = || JsonLines::new(self.keys.clone(), paths.to_vec());
+            filled = parallel::start(parser, seed.take(), &filled)?;
+        }
         let (used, spares) = unbounded();
         // Never joined, because it may be blocked in a read for ever.
         let reading = thread::Builder::new().spawn(move || {
             let splitter = Splitter {
                 terminator: self.terminator,
-                seed: self.seed,
+                seed,
                 filled,
                 spares,
             };
             let keys = self.keys.clone();
             let outcome = match self.keys.options.parts() {
-                Parts::JsonFields(paths) => {
-                    self.split_all(&splitter, meter, JsonLines::new(keys, paths.to_vec()))
-                }
+                Parts::JsonFields(_) => self.split_all(&splitter, meter, Deferred),
                 _ if keys.options.is_table() => {
                     let table = Table::new(keys, self.terminator, self.refuses_quoted_keys);
                     self.split_all(&splitter, meter, table)
@@ -219,11 +224,14 @@ impl Sources {
         let settings = format!("{options} {missing:?} {}", self.terminator);
         let mut digest = self.wants_digest.then(|| Digest::new(&settings));
         for source in &self.sources {
+            let name = source.to_string().into();
             source
                 .open(&meter, self.terminator, options.delimiter())
                 .and_then(|text| match &mut digest {
-                    Some(digest) => splitter.split(Box::new(digest.of_file(text)), &mut parser),
-                    None => splitter.split(text, &mut parser),
+                    Some(digest) => {
+                        splitter.split(&name, Box::new(digest.of_file(text)), &mut parser)
+                    }
+                    None => splitter.split(&name, text, &mut parser),
                 })
                 .with_context(|| format!("cannot read {source}"))?;
         }

@@ -2,12 +2,13 @@
 
 use std::io::{self, ErrorKind, Read};
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use crossbeam_channel::{Receiver, Sender};
 use memchr::memchr_iter;
 
-use super::batch::{Batch, Delivery, Records};
+use super::batch::{Batch, Delivery, Origin, Records};
 
 /// A few thousand ordinary lines, and little enough to stay in the processor's cache.
 pub const READ_BYTES: usize = 256 << 10;
@@ -75,7 +76,12 @@ pub struct Splitter {
 
 impl Splitter {
     /// Sends every record of `stream`, or every record before the one that fails.
-    pub fn split(&self, mut stream: Box<dyn Read + '_>, parser: &mut impl Parser) -> Result<()> {
+    pub fn split(
+        &self,
+        source: &Arc<str>,
+        mut stream: Box<dyn Read + '_>,
+        parser: &mut impl Parser,
+    ) -> Result<()> {
         parser.start_file();
         let mut batch = self.spare();
         let mut position = Position {
@@ -99,6 +105,10 @@ impl Splitter {
                 );
             }
             let fresh = unfinished..unfinished + read.max(1);
+            batch.origin = Origin {
+                source: source.clone(),
+                first_line: position.line,
+            };
             let rest = self.scan(&mut batch, fresh, &mut position, parser);
             let tail = rest.as_ref().map_or(0..0, Range::clone);
             unfinished = tail.len();
