@@ -13,7 +13,9 @@ const KEYS: u64 = 40_000;
 /// Every thread inserts every key, in runs of its own lengths. Returns how many were new.
 fn race(error_rate: f64, capacity: u64, seed: u64) -> u64 {
     let (_scratch, store) = scratch();
-    let writer = Writer::create(&store, &options(error_rate, capacity).growth(1.5)).unwrap();
+    // A checkpoint finds some logged keys to be false positives, so with a log the counts differ.
+    let options = options(error_rate, capacity).growth(1.5).max_log_size(0);
+    let writer = Writer::create(&store, &options).unwrap();
     let reader = Reader::open(&store).unwrap();
     let told_new: Vec<_> = (0..KEYS).map(|_| AtomicU8::new(0)).collect();
     let acknowledged = AtomicU64::new(0);
