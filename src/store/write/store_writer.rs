@@ -218,12 +218,9 @@ impl StoreWriter {
         let mut locked = direct.lock()?;
         if direct.is_logging() {
             let used = self.log.with_appender(direct, |log| log.most_keys())?;
-            match self.reserve_for_log(&mut locked, used.saturating_add(keys)) {
-                // Without the log there may be room after all.
-                Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::NoSpace) => {
-                    self.stop_log(&mut locked)?;
-                }
-                reserved => return reserved,
+            self.reserve_or_stop_log(&mut locked, used.saturating_add(keys))?;
+            if direct.is_logging() {
+                return Ok(());
             }
         }
         locked
@@ -362,6 +359,17 @@ impl StoreWriter {
         })
     }
 
+    /// If the capacity does not fit, stops the log. Without it there may be room after all, and only
+    /// the chain can tell at which key the store is full.
+    fn reserve_or_stop_log(&self, locked: &mut LockedChain, capacity: u64) -> Result<()> {
+        match self.reserve_for_log(locked, capacity) {
+            Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::NoSpace) => {
+                self.stop_log(locked)
+            }
+            reserved => reserved,
+        }
+    }
+
     fn checkpoint_or_bypass(&self, locked: &mut LockedChain) -> Result<()> {
         let is_bulk_load = self.log.with_appender(&self.direct, |appender| {
             let is_fast = |since: Instant| {
@@ -420,14 +428,7 @@ impl StoreWriter {
                 self.checkpoint_or_bypass(&mut locked)
             }
             Shortage::Capacity if is_still_short => {
-                match self.reserve_for_log(&mut locked, most_keys + 1) {
-                    // Only the chain can tell at which key the store is full, and without the log there
-                    // may be room after all.
-                    Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::NoSpace) => {
-                        self.stop_log(&mut locked)
-                    }
-                    reserved => reserved,
-                }
+                self.reserve_or_stop_log(&mut locked, most_keys + 1)
             }
             _ => Ok(()),
         }
