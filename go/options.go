@@ -54,6 +54,10 @@ type Options struct {
 	// is just under half of the newest sub-filter, and at least 8 MiB. It is not stored.
 	MaxLogSize *uint64
 
+	// If true: other processes may write to the store at the same time, if they ask for this too. Each
+	// opens a writer of its own. Shared writers and any other kind keep each other out.
+	Shared bool
+
 	// End of generated code.
 
 	// Wait is how long to wait for another writer to leave, before [ErrLocked]. The call's context
@@ -125,6 +129,7 @@ func (o *Options) toC() *C.everbloom_options {
 		c.max_log_size = C.uint64_t(*o.MaxLogSize)
 		c.given |= C.EVERBLOOM_GIVEN_MAX_LOG_SIZE
 	}
+	c.shared = flag(o.Shared)
 	// End of generated code.
 	return c
 }

@@ -111,7 +111,7 @@
 /**
  * Initialisers that leave every option at its default.
  */
-#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 #define EVERBLOOM_REPAIR_OPTIONS_INIT {sizeof(everbloom_repair_options), 0, 0, 0, 0}
 #define EVERBLOOM_SHIP_OPTIONS_INIT {sizeof(everbloom_ship_options), 0, 0, 0}
 
@@ -273,6 +273,18 @@ typedef struct {
    * Added after 0.1.
    */
   uint64_t max_log_size;
+  /**
+   * Not 0: other processes may write to the store at the same time, if they ask for this too. Each
+   * opens a writer of its own. Shared writers and any other kind keep each other out.
+   * Added after 0.1.
+   */
+  uint32_t shared;
+  /**
+   * How many milliseconds another shared writer, such as a stopped one, may hold up a call before
+   * EVERBLOOM_LOCKED. The default is `wait_ms` if that is not 0, and otherwise a minute.
+   * Added after 0.1.
+   */
+  uint32_t turn_wait_ms;
 } everbloom_options;
 
 /**

@@ -87,6 +87,7 @@ struct options {
     std::optional<std::uint64_t> max_size;
     std::optional<std::uint64_t> seed;
     std::optional<std::uint64_t> max_log_size;
+    bool shared = false;
     // End of generated code.
     std::chrono::milliseconds wait{0};
     bool single_host = false;
@@ -272,6 +273,7 @@ inline everbloom_options to_c(const options &from) {
     give(from.max_size, to.max_size, EVERBLOOM_GIVEN_MAX_SIZE);
     give(from.seed, to.seed, EVERBLOOM_GIVEN_SEED);
     give(from.max_log_size, to.max_log_size, EVERBLOOM_GIVEN_MAX_LOG_SIZE);
+    to.shared = from.shared;
     // End of generated code.
     return to;
 }

@@ -41,6 +41,11 @@ impl Error {
         }))
     }
 
+    /// Whether the size cap or the disk leaves no room.
+    pub(crate) fn is_lack_of_room(&self) -> bool {
+        matches!(self.kind(), ErrorKind::Full | ErrorKind::NoSpace)
+    }
+
     pub(crate) fn noting(mut self, remark: &str) -> Self {
         self.0.message += &format!("; {remark}");
         self

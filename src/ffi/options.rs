@@ -68,6 +68,14 @@ pub struct everbloom_options {
     /// A plain 0 means the default: to turn the log off, set EVERBLOOM_GIVEN_MAX_LOG_SIZE too.
     /// Added after 0.1.
     pub max_log_size: u64,
+    /// Not 0: other processes may write to the store at the same time, if they ask for this too. Each
+    /// opens a writer of its own. Shared writers and any other kind keep each other out.
+    /// Added after 0.1.
+    pub shared: u32,
+    /// How many milliseconds another shared writer, such as a stopped one, may hold up a call before
+    /// EVERBLOOM_LOCKED. The default is `wait_ms` if that is not 0, and otherwise a minute.
+    /// Added after 0.1.
+    pub turn_wait_ms: u32,
 }
 
 /// How a snapshot or builder puts its store in place. Start from EVERBLOOM_SHIP_OPTIONS_INIT; NULL
@@ -183,9 +191,11 @@ pub(super) unsafe fn store_options(options: *const everbloom_options) -> Result<
     let given = Given {
         options: Options::new()
             .wait(milliseconds(c.wait_ms))
-            .single_host(c.single_host != 0),
+            .single_host(c.single_host != 0)
+            .shared(c.shared != 0),
         unclaimed_bits: c.given,
     }
+    .apply(0, milliseconds(c.turn_wait_ms), Options::turn_wait)
     .apply(
         EVERBLOOM_GIVEN_ERROR_RATE,
         c.error_rate,

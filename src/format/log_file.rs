@@ -6,8 +6,9 @@
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, fence};
 
 use zerocopy::little_endian::U64;
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
@@ -25,6 +26,8 @@ pub const SLOT_BYTES: u64 = 16;
 pub const SLOTS_A_PAGE: u64 = PAGE_BYTES / SLOT_BYTES;
 /// The index keeps a slot's number and at least one bit of its key in 32 bits.
 pub const MAX_SLOTS: u64 = 1 << 31;
+/// A bit of the generation: some writer cannot reach the shared index, which therefore lacks keys.
+pub const INDEX_ABANDONED: u64 = 1 << 63;
 /// Two copies, written in turn, so that a torn write spares the other.
 const CHECKPOINT_OFFSETS: [usize; 2] = [1024, 2048];
 
@@ -87,8 +90,10 @@ impl Checkpoint {
 
 const CHECKPOINT_WORDS: usize = size_of::<Checkpoint>() / 8;
 
+#[derive(Clone)]
 pub struct LogFile {
     mapping: Mapping,
+    has_been_flushed: Arc<AtomicBool>,
     pub store: StoreId,
     /// Random, and in every checksum, so that no other log's bytes pass for this one's.
     pub id: [u8; 16],
@@ -141,9 +146,6 @@ impl LogFile {
         if slots == 0 || slots != slots_within(length) || length != file_bytes(slots) {
             return Err(damaged(Fault::damaged("it has the wrong length")));
         }
-        if writable {
-            file.allocate(length)?;
-        }
         Self::map(file, header, writable)
     }
 
@@ -154,6 +156,7 @@ impl LogFile {
             .map(file_bytes(slots), PAGE_BYTES, writable)?;
         Ok(Self {
             mapping,
+            has_been_flushed: Arc::default(),
             store: StoreId(header.store),
             id: header.id,
             slots,
@@ -164,6 +167,12 @@ impl LogFile {
 
     pub fn damaged(&self, problem: impl Display) -> Error {
         Error::damaged_log(&self.path, problem)
+    }
+
+    /// Half of the id, for telling logs apart in one word.
+    #[inline(always)]
+    pub fn id_word(&self) -> u64 {
+        u64::from_le_bytes(self.id.as_chunks().0[1])
     }
 
     pub fn bytes(&self) -> u64 {
@@ -194,8 +203,19 @@ impl LogFile {
 
     /// Changes a word that only counts changes. Whoever sees a later write sees this one too.
     pub fn bump(&self, word: Live) {
-        let next = self.word(word).wrapping_add(1);
-        live_words::store_state(self.mapping.word(word as usize), next);
+        self.mapping.word(word as usize).fetch_add(1, Release);
+        fence(Release);
+    }
+
+    /// Tells everyone to stop using the shared index, unless the log has left this generation.
+    pub fn abandon_shared_index(&self, generation: u64) {
+        let word = self.mapping.word(Live::Generation as usize);
+        let _ = word.compare_exchange(generation, generation | INDEX_ABANDONED, SeqCst, Relaxed);
+    }
+
+    /// True only once for each opening of the file.
+    pub fn is_first_flush(&self) -> bool {
+        !self.has_been_flushed.swap(true, Relaxed)
     }
 
     fn checkpoint_words(&self, copy: usize) -> &[AtomicU64] {

@@ -122,25 +122,23 @@ impl Records<'_> {
         [first ^ self.marker(position), second]
     }
 
-    /// Writes the commit of `span` just after it.
+    /// Writes the commit of `span` just after it. A bookmark comes with its sequence number.
     pub fn write_commit(
         self,
         span: Range<u64>,
         durable: u64,
-        bookmark: Option<&Bookmark>,
+        bookmark: Option<(u64, &[u8])>,
     ) -> Commit {
         let mut commit = Commit {
             position: span.end,
             span: span.end - span.start,
             durable,
-            bookmark: bookmark.map(|bookmark| (bookmark.sequence, bookmark.bytes.len())),
+            bookmark: bookmark.map(|(sequence, bytes)| (sequence, bytes.len())),
             crc: 0,
         };
-        let sequence = bookmark.map_or(0, |bookmark| bookmark.sequence);
+        let (sequence, bytes) = bookmark.unwrap_or_default();
         self.write_masked(span.end + 1, [durable, sequence]);
-        let chunks = bookmark
-            .iter()
-            .flat_map(|bookmark| bookmark.bytes.chunks(SLOT_BYTES as usize));
+        let chunks = bytes.chunks(SLOT_BYTES as usize);
         for (chunk, position) in chunks.zip(span.end + COMMIT_SLOTS..) {
             let mut words = [0_u64; 2];
             words.as_mut_bytes()[..chunk.len()].copy_from_slice(chunk);

@@ -10,6 +10,8 @@ pub const MANIFEST: &str = "MANIFEST";
 pub const BOOKMARK: &str = "BOOKMARK";
 pub const LOG: &str = "PENDING";
 pub const TRANSACTION: &str = "TRANSACTION";
+/// The shared writers' roster. With this prefix, release 0.1 deletes one that they have left.
+pub const WRITERS: &str = ".everbloom-tmp-writers";
 
 pub fn sub_filter(index: usize) -> String {
     format!("{index:04}.filter")
@@ -21,6 +23,7 @@ pub enum Name {
     Bookmark,
     Log,
     Transaction,
+    Writers,
     SubFilter(usize),
     Temporary,
     /// Found at the root of a file system, which may be a store's directory.
@@ -29,12 +32,17 @@ pub enum Name {
 }
 
 impl Name {
+    pub fn is_ours(self) -> bool {
+        !matches!(self, Self::Foreign | Self::LostAndFound)
+    }
+
     pub fn of(name: &OsStr) -> Self {
         match name.to_str().unwrap_or_default() {
             MANIFEST => Self::Manifest,
             BOOKMARK => Self::Bookmark,
             LOG => Self::Log,
             TRANSACTION => Self::Transaction,
+            WRITERS => Self::Writers,
             "lost+found" => Self::LostAndFound,
             name if name.starts_with(TEMPORARY_PREFIX) => Self::Temporary,
             name => (0..MAX_SUB_FILTERS)

@@ -3,7 +3,7 @@
 
 use std::ffi::OsString;
 use std::fs::{File, Metadata};
-use std::io;
+use std::io::{self, ErrorKind::AlreadyExists, ErrorKind::NotFound};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -60,7 +60,7 @@ impl Directory {
     /// Makes a directory at `path`, unless something is there. Says whether it did.
     pub fn make(path: &Path) -> Result<bool> {
         match sys::make_directory(sys::CWD, path, Access::DEFAULT.first_mode()) {
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+            Err(cause) if cause.kind() == AlreadyExists => Ok(false),
             result => result
                 .map(|()| true)
                 .map_err(|cause| Error::io("create", path, cause)),
@@ -164,7 +164,7 @@ impl Directory {
             false => (Open::Read, "open"),
         };
         match sys::open(self.fd(), name, how) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(cause) if cause.kind() == NotFound => Ok(None),
             result => {
                 let file = self.child_named(action, name, result)?;
                 Ok(Some(StoreFile::new(file, self.path_of(name))))
@@ -248,6 +248,31 @@ impl Directory {
                 Err(error)
             }
         }
+    }
+
+    /// Makes an empty file appear with its permissions already set, unless the name is taken.
+    pub fn make_unless_taken(&self, name: &str) -> Result<()> {
+        let (_, temporary) = self.create_temporary(name)?;
+        let renamed = sys::rename_unless_taken(self.fd(), &temporary, name.as_ref());
+        match renamed.inspect_err(|_| drop(self.remove(&temporary))) {
+            // Whoever was first may have deleted our temporary file too.
+            Err(cause) if matches!(cause.kind(), AlreadyExists | NotFound) => Ok(()),
+            renamed => self.child_named("create", name.as_ref(), renamed),
+        }
+    }
+
+    /// Leaves a staged file where another process can [`take_over`](Self::take_over) by its name.
+    pub fn hand_over(&self, staged: Staged, name: &str) -> Result<()> {
+        self.rename(staged.temporary, handed_over(name))
+    }
+
+    pub fn take_over(&self, name: &str) -> Result<Option<Staged>> {
+        let temporary = handed_over(name);
+        let file = self.find(&temporary, true)?;
+        Ok(file.map(|file| Staged {
+            file: file.known_as(self.path_of(name)),
+            temporary,
+        }))
     }
 
     /// If the file cannot be removed now, the next writer removes it.
@@ -351,6 +376,10 @@ impl Directory {
 
 fn away(name: &str) -> PathBuf {
     format!("{TEMPORARY_PREFIX}{name}").into()
+}
+
+fn handed_over(name: &str) -> PathBuf {
+    format!("{TEMPORARY_PREFIX}reserved-{name}").into()
 }
 
 /// Calls `make` with a temporary name, which is too random to be in use.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::access::Access;
 use super::mapping::Mapping;
-use super::sys;
+use super::sys::{self, Hold};
 use crate::{Error, Result};
 
 /// The device and inode numbers, which no other file has while this one is open or mapped.
@@ -21,6 +21,10 @@ pub struct StoreFile {
 impl StoreFile {
     pub(super) fn new(file: File, path: PathBuf) -> Self {
         Self { file, path }
+    }
+
+    pub(super) fn known_as(self, path: PathBuf) -> Self {
+        Self { path, ..self }
     }
 
     pub fn path(&self) -> &Path {
@@ -55,18 +59,25 @@ impl StoreFile {
         Ok(Self::new(file, self.path.clone()))
     }
 
-    /// Takes the file's `flock`, unless someone else has it. Closing the file releases it.
-    pub fn try_lock(&self) -> Result<bool> {
-        self.named("lock", sys::try_lock(&self.file))
+    /// Takes the file's `flock`, unless someone else is in the way. Closing the file releases it.
+    pub fn try_lock(&self, hold: Hold) -> Result<bool> {
+        self.named("lock", sys::try_lock(&self.file, hold))
     }
 
     /// Lets any process that opens the file see that this one still has it.
     pub fn mark_in_use(&self) {
-        sys::mark_in_use(&self.file);
+        let _ = sys::try_lock_bytes(&self.file, sys::ALL_BYTES, Hold::Shared);
     }
 
+    /// Makes it look as if this roster had a member.
+    #[cfg(test)]
+    pub fn feign_member(&self) {
+        assert!(sys::try_lock_bytes(&self.file, 1 << 30..1 << 31, Hold::Exclusive).unwrap());
+    }
+
+    /// Whether anyone else has locked any of the file's bytes.
     pub fn is_in_use(&self) -> bool {
-        sys::is_in_use(&self.file)
+        sys::has_locked_bytes(&self.file, sys::ALL_BYTES).unwrap_or(false)
     }
 
     pub fn is_on_overlay(&self) -> Result<bool> {

@@ -1,10 +1,11 @@
-//! The single writer's lock: `flock` on the store's directory.
+//! File locks that end with the process that took them, such as a writer's `flock` on its store.
 //!
 //! A forked child shares its parent's locks, and would keep them after the parent's death. So the
 //! locked descriptors live in one table, which a fork handler empties in the child.
 
 use std::cell::Cell;
 use std::fs::File;
+use std::io;
 use std::mem::ManuallyDrop;
 use std::os::fd::{AsRawFd, RawFd};
 use std::path::Path;
@@ -13,7 +14,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::directory::Directory;
-use super::sys::{self, Open};
+use super::sys::{self, Hold, Open};
 use crate::{Error, ErrorKind, Result};
 
 type Table = MutexGuard<'static, Vec<File>>;
@@ -74,55 +75,74 @@ impl Owner {
     }
 }
 
+/// A descriptor that only this process has, and the locks on it. It must never be mapped, since a
+/// child's copy of the map would keep them.
 pub struct Lock {
     descriptor: RawFd,
     pub owner: Owner,
 }
 
 impl Lock {
-    /// Takes the lock, waiting until `wait` after `start` for another holder to let go.
-    pub fn acquire(directory: &Directory, start: Instant, wait: Duration) -> Result<Self> {
-        const POLL: Duration = Duration::from_millis(5);
-        loop {
-            if let Some(lock) = Self::try_acquire(directory)? {
-                return Ok(lock);
-            }
-            let left = wait.saturating_sub(start.elapsed());
-            if left.is_zero() {
-                let path = directory.path();
-                let message = format!("{path:?} has another writer; stop it, or wait for it");
-                return Err(Error::new(ErrorKind::Locked, message));
-            }
-            std::thread::sleep(left.min(POLL));
-        }
+    /// Takes the directory's `flock`, unless another holder is in the way.
+    pub fn try_acquire(directory: &Directory, hold: Hold) -> Result<Option<Self>> {
+        let locked = Self::open(directory, ".", Open::Directory).and_then(|lock| {
+            let is_locked = lock.with_file(|file| sys::try_lock(file, hold))?;
+            Ok(is_locked.then_some(lock))
+        });
+        locked.map_err(|cause| Error::io("lock", directory.path(), cause))
     }
 
-    pub fn try_acquire(directory: &Directory) -> Result<Option<Self>> {
-        let failed = |cause| Error::io("lock", directory.path(), cause);
+    /// Opens a file to lock, and takes no lock yet.
+    pub(super) fn open(directory: &Directory, name: &str, how: Open) -> io::Result<Self> {
         if !HANDLERS_INSTALLED.load(Ordering::Acquire) {
-            sys::at_fork(before_fork, after_fork_in_parent, after_fork_in_child).map_err(failed)?;
+            sys::at_fork(before_fork, after_fork_in_parent, after_fork_in_child)?;
             HANDLERS_INSTALLED.store(true, Ordering::Release);
         }
         // Held from before the open, so that no fork copies a descriptor that is not in the table.
         let mut held = table();
-        let file = sys::open(directory.fd(), Path::new("."), Open::Directory).map_err(failed)?;
-        if !sys::try_lock(&file).map_err(failed)? {
-            return Ok(None);
-        }
+        let file = sys::open(directory.fd(), Path::new(name), how)?;
         let descriptor = file.as_raw_fd();
         held.push(file);
-        Ok(Some(Self {
+        Ok(Self {
             descriptor,
             owner: Owner {
                 generation: GENERATION.load(Ordering::Relaxed),
             },
-        }))
+        })
+    }
+
+    /// A forked child must not call this.
+    pub(super) fn with_file<T>(&self, work: impl FnOnce(&File) -> T) -> T {
+        let held = table();
+        let own = held.iter().find(|file| file.as_raw_fd() == self.descriptor);
+        work(own.expect("only a fork or a drop takes a descriptor from the table"))
+    }
+}
+
+/// Repeats `attempt` until it gives something, or until `wait` after `start`.
+pub fn poll<T>(
+    start: Instant,
+    wait: Duration,
+    mut attempt: impl FnMut() -> Result<Option<T>>,
+) -> Result<Option<T>> {
+    const LONGEST_PAUSE: Duration = Duration::from_millis(5);
+    let mut pause = Duration::from_micros(100);
+    loop {
+        let (outcome, left) = (attempt()?, wait.saturating_sub(start.elapsed()));
+        if outcome.is_some() || left.is_zero() {
+            return Ok(outcome);
+        }
+        std::thread::sleep(left.min(pause));
+        pause = LONGEST_PAUSE.min(2 * pause);
     }
 }
 
 #[cold]
 fn inherited(path: &Path) -> Error {
-    let message = format!("the writer of {path:?} belongs to the parent process; open a reader");
+    let message = format!(
+        "the writer of {path:?} belongs to the parent process; open a reader, or give each process \
+         a shared writer of its own"
+    );
     Error::new(ErrorKind::Forked, message)
 }
 

@@ -14,10 +14,11 @@ use crate::filter::page::PAGE_BYTES;
 
 /// Loads must be `Relaxed`, the only kind that Rust defines on read-only memory. Stores are for
 /// writable maps only.
+#[derive(Clone)]
 pub struct Mapping {
     map: Arc<MmapRaw>,
     /// Kept only if the map is writable.
-    file: Option<File>,
+    file: Option<Arc<File>>,
     /// All of `map`. Kept ready, since each lookup reads the state word.
     words: *const [AtomicU64],
     /// The end of `map`. Kept ready, since each probe starts from it.
@@ -49,7 +50,7 @@ impl Mapping {
         Self {
             words: std::ptr::slice_from_raw_parts(map.as_ptr().cast(), length / 8),
             map,
-            file,
+            file: file.map(Arc::new),
             lines: std::ptr::slice_from_raw_parts(first, (length - head_bytes) / size_of::<Line>()),
         }
     }
@@ -75,16 +76,15 @@ impl Mapping {
     }
 
     /// Makes the next flush write these pages. After a failed flush, they count as clean although
-    /// the disk never got them. No one else may be writing to them.
+    /// the disk never got them. Others may write to them meanwhile.
     #[track_caller]
     pub fn mark_dirty(&self, range: Range<usize>) {
         #[cfg(test)]
         crate::os::seam::marked_dirty(self.writable_file(), range.clone());
         for offset in range.step_by(PAGE_BYTES as usize) {
-            let word = self.word(offset);
-            // SAFETY: the pointer is to a live, aligned word, and the store is of the value that
-            // it has. Volatile keeps the compiler from dropping a store that changes nothing.
-            unsafe { word.as_ptr().write_volatile(word.load(Relaxed)) };
+            // The compiler would turn the addition of a known zero into a load.
+            self.word(offset)
+                .fetch_add(std::hint::black_box(0), Relaxed);
         }
     }
 

@@ -7,10 +7,11 @@ pub mod file;
 pub mod lock;
 #[allow(unsafe_code)]
 pub mod mapping;
+pub mod roster;
 #[cfg(test)]
 pub mod seam;
 pub mod shared_memory;
 #[allow(unsafe_code)]
 mod sys;
 
-pub use sys::{disk_use, with_signals_blocked};
+pub use sys::{Hold, disk_use, with_signals_blocked};

@@ -6,6 +6,7 @@ use std::path::Path;
 use super::directory::Directory;
 use super::file::StoreFile;
 use super::mapping::Mapping;
+use super::sys::Hold;
 use crate::{Error, Result};
 
 const DIRECTORY: &str = "/dev/shm";
@@ -31,21 +32,30 @@ pub fn create(name: &str, length: u64, head_bytes: u64, model: &StoreFile) -> Op
             format!("{PREFIX}{name}"),
         );
         let file = directory.create(&name)?;
-        let mapped = (file.try_lock())
+        let mapped = (file.try_lock(Hold::Shared))
             .and_then(|_| file.allocate(length))
             .and_then(|()| file.map(length, head_bytes, true));
         Ok(mapped.inspect_err(|_| drop(directory.remove(&name)))?.0)
     })
 }
 
-/// Maps existing memory read-only, if it has this length and the same owner as `model`.
-pub fn open(name: &str, length: u64, head_bytes: u64, model: &StoreFile) -> Option<Mapping> {
+/// Maps existing memory, if it has this length and the same owner as `model`. A writable map locks it.
+pub fn open(
+    name: &str,
+    length: u64,
+    head_bytes: u64,
+    model: &StoreFile,
+    writable: bool,
+) -> Option<Mapping> {
     attempt(|directory| {
-        let file = directory.require(&format!("{PREFIX}{name}"), false)?;
-        match file.length()? == length && file.has_owner_of(model)? {
-            true => Ok(file.map(length, head_bytes, false)?.0),
-            false => Err(Error::invalid("it is someone else's")),
+        let file = directory.require(&format!("{PREFIX}{name}"), writable)?;
+        if file.length()? != length || !file.has_owner_of(model)? {
+            return Err(Error::invalid("it is someone else's"));
         }
+        if writable {
+            file.try_lock(Hold::Shared)?;
+        }
+        Ok(file.map(length, head_bytes, writable)?.0)
     })
 }
 
@@ -59,7 +69,8 @@ pub fn remove_abandoned() {
         let names = directory.list()?;
         for name in names.iter().filter_map(|name| name.to_str()) {
             // Memory is locked before it gets its length.
-            let is_abandoned = |file: StoreFile| Ok(file.length()? > 0 && file.try_lock()?);
+            let is_abandoned =
+                |file: StoreFile| Ok(file.length()? > 0 && file.try_lock(Hold::Exclusive)?);
             if name.starts_with(PREFIX)
                 && directory
                     .require(name, false)

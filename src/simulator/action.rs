@@ -11,6 +11,8 @@ use crate::format::names::{self, BOOKMARK, MANIFEST};
 pub enum Action {
     /// Opens the store, or creates it.
     Open,
+    /// From now on, two shared writers take the actions in turn.
+    Share,
     /// Puts a copy in the store's place as `cp` would, with nothing flushed, and opens that.
     OpenCopy,
     /// Offers this many keys, as a percentage of the first capacity.

@@ -6,7 +6,7 @@ use super::machine::{Machine, has_temporaries};
 use super::promises::{Mark, Promise, Promises, RECEIPT, TRANSACTION_KEYS, keys};
 use super::world::Moment;
 use super::{Verdict, rate};
-use crate::format::names::LOG;
+use crate::format::names::{LOG, WRITERS};
 use crate::os::seam;
 use crate::{BatchError, Error, ErrorKind, Options, Reader, RepairOptions, Writer};
 
@@ -110,7 +110,10 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
         !requires_a_feature && !path.join(LOG).exists(),
         "a closed store has a log"
     );
-    require!(!has_temporaries(path), "a writer left temporary files");
+    require!(
+        !has_temporaries(path) && !path.join(WRITERS).exists(),
+        "a writer left temporary files"
+    );
     verify(path)
 }
 

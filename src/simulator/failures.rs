@@ -12,7 +12,7 @@ use crate::os::seam::{self, Call, Kind};
 use crate::{Builder, ErrorKind, Options, Reader, ShipOptions, Writer};
 
 /// The failures that a call may keep to itself.
-fn is_tolerated(calls: &[(Action, Kind)], failed: usize, errno: i32) -> bool {
+fn is_tolerated(plan: &Plan, calls: &[(Action, Kind)], failed: usize, errno: i32) -> bool {
     let (action, kind) = calls[failed];
     // The manifest may lag, so it is written only if there is room.
     let in_manifest = |rename: usize| {
@@ -31,7 +31,10 @@ fn is_tolerated(calls: &[(Action, Kind)], failed: usize, errno: i32) -> bool {
     let has_log = calls[..failed]
         .iter()
         .any(|call| call.0 == Action::StartLog);
+    // Any call of a shared writer may recover the store and start a log, which can be smaller.
+    let may_restart = plan.script.contains(&Action::Share);
     match action {
+        _ if may_restart && (clears_files || errno == libc::ENOSPC) => true,
         Action::Open | Action::Repair => clears_files || manifest_may_lag,
         // A writer can do without a log, without a larger one, and without reserving ahead.
         Action::StartLog | Action::Chores | Action::BusyCheckpoint => true,
@@ -68,7 +71,7 @@ fn fail_each_call(explorer: &mut Explorer, plan: &Plan, tally: &mut Tally) -> Ve
                 .any(|error| error.os_error() == Some(errno))
             {
                 tally.reported += 1;
-            } else if is_tolerated(&calls, call, errno) {
+            } else if is_tolerated(plan, &calls, call, errno) {
                 tally.tolerated += 1;
             } else {
                 return Err(format!(

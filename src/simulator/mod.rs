@@ -22,6 +22,7 @@ mod failures;
 mod races;
 mod rate;
 mod removals;
+mod survivors;
 
 /// An objection: how a promise was broken.
 type Verdict<T = ()> = Result<T, String>;

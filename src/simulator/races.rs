@@ -17,19 +17,21 @@ use crate::os::seam::{self, Call};
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::read::lookup::{self, Handle};
+use crate::store::read::store_reader::StoreReader;
 use crate::store::read::sweep::SweepPool;
+use crate::store::write::log::checkpoint::{self, Queue};
+use crate::store::write::log::lifecycle;
 use crate::store::write::log::policy::Policy;
 use crate::store::write::log::queue::Refusal;
-use crate::store::write::log::{checkpoint, lifecycle};
 use crate::store::write::tail::Mode;
-use crate::{ErrorKind, Options, Reader, Result, Writer};
+use crate::{ErrorKind, Options, Result, Writer};
 
 /// Runs `test` on a new store with a log, and with no background thread.
 fn with_log(options: Options, test: impl FnOnce(&Writer, &Path)) {
     let store = super::scratch();
     seam::unobserved(|| {
         let writer = Writer::create(&store, &options.seed(1)).unwrap();
-        writer.inner.start_log().unwrap();
+        writer.store().start_log().unwrap();
         test(&writer, store.path());
     });
 }
@@ -44,8 +46,8 @@ fn insert(writer: &Writer, numbers: Range<u64>) {
 }
 
 fn checkpoint(writer: &Writer, while_unflushed: impl FnOnce()) {
-    let mut locked = writer.inner.direct.lock().unwrap();
-    (writer.inner.checkpoint(&mut locked, while_unflushed)).unwrap();
+    let mut locked = writer.store().direct.lock().unwrap();
+    (writer.store().checkpoint(&mut locked, while_unflushed)).unwrap();
 }
 
 /// The files as a kill would leave them now.
@@ -124,10 +126,10 @@ fn assert_found_when_overtaken(
     for (by_the_writer, in_a_batch) in [(true, true), (true, false), (false, true), (false, false)]
     {
         with_log(options.clone(), |writer, store| {
-            let reader = Reader::open(store).unwrap();
+            let reader = StoreReader::open(store).unwrap();
             let (numbers, meanwhile) = (prepare(writer), || meanwhile(writer));
             match by_the_writer {
-                true => ask(&*writer.inner, numbers, in_a_batch, &meanwhile),
+                true => ask(writer.store(), numbers, in_a_batch, &meanwhile),
                 false => ask(&reader, numbers, in_a_batch, &meanwhile),
             }
         });
@@ -155,16 +157,16 @@ fn a_lookup_finds_keys_that_move_to_a_larger_log() {
     let prepare = |writer: &Writer| {
         insert(writer, 0..1100);
         // This checkpoint grows the chain, and the log would move at its end.
-        let mut locked = writer.inner.direct.lock().unwrap();
+        let mut locked = writer.store().direct.lock().unwrap();
         let meanwhile = || insert(writer, 1100..1400);
-        checkpoint::run(&mut locked, writer.inner.log(), meanwhile).unwrap();
+        checkpoint::run(&mut locked, writer.store().log(), meanwhile).unwrap();
         1100..1400
     };
     let options = options(1e-15, 1000).growth(16.0);
     assert_found_when_overtaken(options, prepare, |writer| {
         let log_bytes = || writer.stats().unwrap().log_bytes;
-        let (before, mut locked) = (log_bytes(), writer.inner.direct.lock().unwrap());
-        lifecycle::enlarge(&mut locked, writer.inner.log(), &Policy::new(None)).unwrap();
+        let (before, mut locked) = (log_bytes(), writer.store().direct.lock().unwrap());
+        lifecycle::enlarge(&mut locked, writer.store().log(), &Policy::new(None)).unwrap();
         assert!(log_bytes() > before);
     });
 }
@@ -172,20 +174,14 @@ fn a_lookup_finds_keys_that_move_to_a_larger_log() {
 #[test]
 fn an_insert_that_searched_the_chain_before_a_checkpoint_searches_again() {
     with_log(options(1e-9, 1000), |writer, _| {
-        let (inner, log) = (&writer.inner, writer.inner.log());
+        let (inner, log) = (writer.store(), writer.store().log());
         assert!(writer.insert("key").unwrap());
-        let (hash, round) = (inner.hash(b"key"), log.round());
+        let (hash, round) = (inner.hash(b"key"), log.signals().round());
         let mut found = [inner.chain().contains(hash).unwrap()];
         assert_eq!(found, [false]);
         checkpoint(writer, || ());
         let outcome = with_simd!(inner.chain().kernel, |simd| {
-            log.add(
-                &inner.direct,
-                simd,
-                (&[hash], &mut found),
-                Mode::Insert,
-                round,
-            )
+            log.add(simd, (&[hash], &mut found), Mode::Insert, round)
         });
         assert_eq!(outcome.unwrap(), (0, Some(Refusal::Stale)));
     });
@@ -208,11 +204,11 @@ fn a_key_that_matched_unflushed_bits_outlasts_them() {
             fs::copy(store.join(LOG), flushed.path().join(LOG)).unwrap();
         });
         assert_eq!(
-            missing(&Reader::open(&flushed).unwrap(), 0..15_500, true),
+            missing(&StoreReader::open(flushed.path()).unwrap(), 0..15_500, true),
             0
         );
         let recovered = Writer::open(&flushed, &Options::new()).unwrap();
-        assert_eq!(missing(&*recovered.inner, 0..15_500, true), 0);
+        assert_eq!(missing(recovered.store(), 0..15_500, true), 0);
     });
 }
 
@@ -269,7 +265,7 @@ fn recovery_gives_the_next_sub_filter_only_the_keys_that_the_full_one_lacks() {
         let sub_filters = recovered.stats().unwrap().sub_filters;
         assert_eq!(sub_filters, writer.stats().unwrap().sub_filters);
         assert_eq!((sub_filters[0].keys, sub_filters[1].keys), (300, 200));
-        assert_eq!(missing(&*recovered.inner, 0..500, true), 0);
+        assert_eq!(missing(recovered.store(), 0..500, true), 0);
     });
 }
 
@@ -283,13 +279,13 @@ fn a_write_that_fails_before_a_checkpoints_flush_disables_the_writer() {
             call => Ok(call.is_flush()),
         };
         let outcome = seam::with_hook(Box::new(fail), || {
-            let mut locked = writer.inner.direct.lock().unwrap();
-            writer.inner.checkpoint(&mut locked, || ())
+            let mut locked = writer.store().direct.lock().unwrap();
+            writer.store().checkpoint(&mut locked, || ())
         });
         assert_eq!(outcome.unwrap_err().os_error(), Some(libc::EIO));
         assert_eq!(writer.sync().unwrap_err().kind(), ErrorKind::Poisoned);
         let killed = copy(store);
         let recovered = Writer::open(&killed, &Options::new()).unwrap();
-        assert_eq!(missing(&*recovered.inner, 0..500, true), 0);
+        assert_eq!(missing(recovered.store(), 0..500, true), 0);
     });
 }

@@ -115,6 +115,35 @@ const fn logging(size: Size) -> Scenario {
     }
 }
 
+const SHARED_LIFETIME: &[Action] = &[
+    Share,
+    Insert(10),
+    Insert(15),
+    Bookmark,
+    Insert(20),
+    BusyCheckpoint,
+    Bookmark,
+    Insert(75),
+    Sync,
+    Chores,
+    Insert(10),
+    SetCap,
+    Bookmark,
+    Insert(5),
+    Close,
+];
+/// Syncs before it adds any keys, and then needs the chain.
+const RESUME_SHARING: &[Action] = &[Share, Sync, Insert(5), Bookmark, BusyCheckpoint, Close];
+
+const fn sharing(size: Size) -> Scenario {
+    Scenario {
+        size,
+        setup: &[],
+        script: SHARED_LIFETIME,
+        sequels: &[RESUME_SHARING, BRIEFLY],
+    }
+}
+
 const fn shipping(size: Size, setup: &'static [Action], script: &'static [Action]) -> Scenario {
     Scenario {
         size,
@@ -145,6 +174,15 @@ pub const SCENARIOS: &[Scenario] = &[
         setup: &[Open, Insert(98), Close],
         script: &[StartLog, Insert(3), BusyCheckpoint, Insert(1), Bookmark],
         sequels: &[BRIEFLY],
+    },
+    sharing(SPARSE),
+    sharing(CROWDED),
+    // The log is replaced by a larger one.
+    Scenario {
+        size: WIDE,
+        setup: &[Open, Insert(98), Close],
+        script: &[Share, Insert(3), Chores, Insert(1), Bookmark],
+        sequels: &[&[Share, Insert(1), Sync]],
     },
     shipping(SPARSE, &[], &[SnapshotOfLog]),
     repairing(SPARSE, LEFT_LOGGING, &[Harm(Pages), Repair]),

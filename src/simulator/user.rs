@@ -11,7 +11,11 @@ use super::action::{Action, Harm};
 use super::machine::has_temporaries;
 use super::promises::{Mark, Promise, Promises, RECEIPT, Size, TRANSACTION_KEYS, keys};
 use super::world::{Life, Meanwhile, Plan, World};
+use crate::format::names::WRITERS;
+use crate::os::directory::Directory;
+use crate::os::file::StoreFile;
 use crate::os::seam::{self, Call};
+use crate::store::write::any_writer::{AnyWriter, with_writer};
 use crate::{
     BatchError, Builder, Error, ErrorKind, Options, Reader, RepairOptions, Result, ShipOptions,
     Writer,
@@ -39,6 +43,11 @@ pub struct User<'a> {
     path: PathBuf,
     size: Size,
     writer: Option<Rc<Writer>>,
+    is_sharing: bool,
+    /// The shared writer that will take the next action.
+    peer: Option<Rc<Writer>>,
+    /// The roster, locked as an idle member has it.
+    survivor: Option<StoreFile>,
 }
 
 impl<'a> User<'a> {
@@ -48,14 +57,38 @@ impl<'a> User<'a> {
             world,
             size,
             writer: None,
+            is_sharing: false,
+            peer: None,
+            survivor: None,
         }
     }
 
     pub fn follow(mut self, script: &[Action]) -> Verdict {
-        let outcome = script.iter().try_for_each(|&action| self.persist(action));
+        let outcome = script.iter().try_for_each(|&action| {
+            self.take_turns();
+            self.persist(action)
+        });
         // The last moment is recorded, so what dropping does is not seen.
-        seam::unobserved(|| self.writer = None);
+        seam::unobserved(|| (self.writer, self.peer) = (None, None));
         outcome
+    }
+
+    fn take_turns(&mut self) {
+        if self.is_sharing {
+            std::mem::swap(&mut self.writer, &mut self.peer);
+        }
+    }
+
+    /// If shared writers were killed, another stays in their roster. Then the next is not the first to
+    /// come, and must go on from the board as they left it.
+    fn share(&mut self) {
+        self.is_sharing = true;
+        let roster = fs::read(self.path.join(WRITERS)).unwrap_or_default();
+        if self.world.borrow().plan.start.may_have_survivor && roster.starts_with(b"EVBL") {
+            let open = || Directory::open(&self.path)?.require(WRITERS, true);
+            self.survivor = Some(seam::unobserved(open).unwrap());
+            self.survivor.iter().for_each(StoreFile::feign_member);
+        }
     }
 
     /// One failed call may cost an error, a poisoned writer, and damage found once more.
@@ -103,6 +136,10 @@ impl<'a> User<'a> {
         self.world.borrow_mut().action = action;
         match action {
             Action::Open => self.writer().map(drop),
+            Action::Share => {
+                self.share();
+                Ok(())
+            }
             Action::OpenCopy => self.open_copy(),
             Action::Insert(percent) => self.insert(self.size.capacity * percent / 100),
             Action::Sync => self.sync(|writer| writer.sync()),
@@ -112,8 +149,8 @@ impl<'a> User<'a> {
                 self.world.borrow_mut().meanwhile = Some(inserting(writer)?);
                 self.bookmark()
             }
-            Action::StartLog => self.writer()?.inner.start_log(),
-            Action::Chores => self.writer()?.inner.do_chores(),
+            Action::StartLog => self.writer()?.store().start_log(),
+            Action::Chores => with_writer!(&self.writer()?.inner, |writer| writer.do_chores()),
             Action::BusyCheckpoint => self.busy_checkpoint(),
             Action::SetCap => {
                 let cap = Some(1 << 40);
@@ -128,7 +165,8 @@ impl<'a> User<'a> {
                 let acknowledged = self.promise().acknowledged;
                 writer.close()?;
                 self.promise().synced = acknowledged;
-                Ok(())
+                let peer = self.peer.take().and_then(Rc::into_inner);
+                peer.map_or(Ok(()), Writer::close)
             }
             Action::Snapshot => self.snapshot(false),
             Action::SnapshotOfLog => self.snapshot(true),
@@ -150,14 +188,14 @@ impl<'a> User<'a> {
         if stats.is_ok_and(|stats| !stats.closed && stats.log_bytes == 0) {
             (self.promises().stores.iter_mut()).for_each(|store| store.count_is_estimate = true);
         }
-        let writer = match Writer::open(&self.path, &Options::new()) {
+        let writer = match Writer::open(&self.path, &Options::new().shared(self.is_sharing)) {
             Err(error) if error.kind() == ErrorKind::NotFound && !self.promises().exists => {
                 self.promises().allow(Promise {
                     seed: FIRST_SEED,
                     ..Promise::default()
                 });
                 let options = self.size.options(FIRST_SEED).capacity(self.size.capacity);
-                Writer::open_or_create(&self.path, &options)?
+                Writer::open_or_create(&self.path, &options.shared(self.is_sharing))?
             }
             opened => opened?,
         };
@@ -220,7 +258,8 @@ impl<'a> User<'a> {
 
     fn bookmark(&mut self) -> Result<()> {
         let writer = self.writer()?;
-        let mark = Mark::after(&writer, self.promise().acknowledged)?;
+        let acknowledged = self.promise().acknowledged;
+        let mark = Mark::after(&writer, acknowledged)?;
         self.sync(|writer| writer.sync_with_bookmark(&mark.encode()))?;
         self.promise_bookmark(mark.serial);
         Ok(())
@@ -228,18 +267,22 @@ impl<'a> User<'a> {
 
     fn busy_checkpoint(&mut self) -> Result<()> {
         let writer = self.writer()?;
-        if !writer.inner.direct.is_logging() {
-            return Ok(());
-        }
-        // More keys than the log and the reserved files have room for would wait for the checkpoint.
-        let room = seam::unobserved(|| writer.inner.room_in_log())?;
         let mut meanwhile = Ok(());
-        let outcome = writer
-            .inner
-            .checkpoint(&mut writer.inner.direct.lock()?, || {
-                meanwhile = (self.insert(room.min(self.size.capacity / 25 + 2)))
-                    .and_then(|()| self.sync(Writer::sync));
-            });
+        // More keys than the log and the reserved files have room for would wait for the checkpoint.
+        let mut insert_and_sync = |room: u64| {
+            meanwhile = (self.insert(room.min(self.size.capacity / 25 + 2)))
+                .and_then(|()| self.sync(Writer::sync));
+        };
+        let outcome = match &writer.inner {
+            AnyWriter::Exclusive(writer) if !writer.direct.is_logging() => Ok(()),
+            AnyWriter::Exclusive(writer) => {
+                let room = writer.log().with_log(|log| log.appender.room())?;
+                writer.checkpoint(&mut writer.direct.lock()?, || insert_and_sync(room))
+            }
+            AnyWriter::Shared(writer) => {
+                writer.checkpoint_now(|| insert_and_sync(writer.room_in_log()))
+            }
+        };
         meanwhile.and(outcome)
     }
 
@@ -286,7 +329,7 @@ impl<'a> User<'a> {
             insert(&writer, 0..count / 2)?;
             writer.sync_with_bookmark(&Mark::after(&writer, count / 2)?.encode())?;
             if has_log {
-                writer.inner.start_log()?;
+                writer.store().start_log()?;
             }
             insert(&writer, count / 2..count)?;
             Ok(writer)

@@ -20,6 +20,8 @@ pub struct Moment {
     pub calls: usize,
     /// A call has failed, and the library has not yet returned the error.
     pub reacting: bool,
+    /// Only one process has died, so an idle shared writer may have outlived it.
+    pub may_have_survivor: bool,
     /// How it came about, for an objection.
     pub story: String,
 }
@@ -31,6 +33,7 @@ impl Moment {
             promises: Promises::default(),
             calls: 0,
             reacting: false,
+            may_have_survivor: false,
             story: "an empty disk".into(),
         }
     }
@@ -49,6 +52,7 @@ impl Moment {
         let mut next = self.killed();
         next.disk.files().for_each(|file| file.evict(&mut loss));
         next.promises.forget_unsynced();
+        next.may_have_survivor = false;
         next.story += "; an eviction";
         next
     }
@@ -61,6 +65,7 @@ impl Moment {
             promises,
             calls: self.calls,
             reacting: false,
+            may_have_survivor: false,
             story: format!("{}; a power loss", self.story),
         }
     }
@@ -120,7 +125,7 @@ pub struct World {
     /// Runs before and after each step.
     pub meanwhile: Option<Meanwhile>,
     pub life: Life,
-    plan: Plan,
+    pub plan: Plan,
     /// Whether the disk differs from the last moment's.
     changed: bool,
 }
@@ -182,6 +187,7 @@ impl World {
                 promises: self.promises.clone(),
                 calls: self.life.calls.len(),
                 reacting,
+                may_have_survivor: true,
                 story: self.story(),
             });
         }
@@ -228,6 +234,10 @@ impl World {
             self.promises.relapses |= fault.is_some() && self.promises.damaged;
             self.changed |= has_work || fault.is_some();
             self.let_others_run();
+            // A process may be killed before it has told anyone of the failure.
+            if fault.is_some() {
+                self.pause();
+            }
         }
         match fault {
             Some(fault) => Err(io::Error::from_raw_os_error(fault.errno)),

@@ -8,11 +8,12 @@ use crate::filter::page::PAGE_BYTES;
 use crate::format::bookmark::Slots;
 use crate::format::header::{Header, State, Status};
 use crate::format::manifest::Manifest;
-use crate::format::names::{self, MANIFEST, Name};
+use crate::format::names::{self, MANIFEST, Name, WRITERS};
 use crate::format::record::Fault;
+use crate::os::Hold;
 use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
-use crate::os::lock::Lock;
+use crate::os::lock::{Lock, poll};
 use crate::{Error, ErrorKind, Result};
 
 /// What a directory holds.
@@ -100,7 +101,7 @@ impl Evidence {
             let read = match kind {
                 Name::SubFilter(_) => Self::of_sub_filter,
                 Name::Bookmark => Self::of_bookmark,
-                Name::Temporary | Name::LostAndFound => continue,
+                Name::Temporary | Name::Writers | Name::LostAndFound => continue,
                 Name::Manifest | Name::Log | Name::Transaction | Name::Foreign => {
                     evidence.push(Self::Foreign);
                     continue;
@@ -165,11 +166,30 @@ pub fn lock(path: &Path, locking: Locking) -> Result<(Directory, Lock)> {
     loop {
         let directory = directory(path)?;
         require_one_host(&directory, locking)?;
-        let lock = Lock::acquire(&directory, start, locking.wait)?;
+        let attempt = || Lock::try_acquire(&directory, locking.hold);
+        let lock =
+            poll(start, locking.wait, attempt)?.ok_or_else(|| locked(&directory, locking))?;
         if directory.is_at(path)? {
             return Ok((directory, lock));
         }
     }
+}
+
+/// The error that says who is in the way.
+fn locked(directory: &Directory, locking: Locking) -> Error {
+    let has_shared_writers =
+        || matches!(directory.find(WRITERS, false), Ok(Some(file)) if file.is_in_use());
+    let obstacle = match locking.hold {
+        Hold::Shared => "another writer that does not share it; stop that one, or wait for it",
+        Hold::Exclusive if has_shared_writers() => {
+            "shared writers, and this needs it alone; stop them, or wait for them"
+        }
+        Hold::Exclusive => "another writer; stop it, or wait for it",
+    };
+    Error::new(
+        ErrorKind::Locked,
+        format!("{:?} has {obstacle}", directory.path()),
+    )
 }
 
 /// Refuses a network file system, unless the caller has said that only this host uses the store.

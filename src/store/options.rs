@@ -4,16 +4,18 @@ use std::fmt::Debug;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::os::Hold;
 use crate::{Error, ErrorKind, Parameters, Result};
 
 /// Room for several of the longest commits.
 pub(crate) const MIN_LOG_BYTES: u64 = 32 << 10;
 
-/// How to become a store's one writer.
+/// How to become a store's writer.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Locking {
     pub wait: Duration,
     pub single_host: bool,
+    pub hold: Hold,
 }
 
 macro_rules! locking_setters {
@@ -47,6 +49,7 @@ pub struct Options {
     seed: Option<u64>,
     pub(crate) max_size: Option<Option<u64>>,
     pub(crate) max_log_size: Option<u64>,
+    turn_wait: Option<Duration>,
     pub(crate) locking: Locking,
 }
 
@@ -109,7 +112,34 @@ impl Options {
         self
     }
 
+    /// Lets other processes write to the store at the same time, if they ask for this too. Each opens
+    /// a [`Writer`](crate::Writer) of its own. Shared writers and any other kind keep each other out.
+    pub fn shared(mut self, shared: bool) -> Self {
+        self.locking.hold = if shared {
+            Hold::Shared
+        } else {
+            Hold::Exclusive
+        };
+        self
+    }
+
+    /// How long another shared writer, such as a stopped one, may hold up a call before that fails
+    /// with `Locked`. The default is [`wait`](Self::wait) if that is given, and otherwise a minute.
+    pub fn turn_wait(mut self, wait: Duration) -> Self {
+        self.turn_wait = Some(wait);
+        self
+    }
+
     locking_setters!();
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.locking.hold == Hold::Shared
+    }
+
+    pub(crate) fn wait_for_turns(&self) -> Duration {
+        let wait = Some(self.locking.wait).filter(|wait| !wait.is_zero());
+        self.turn_wait.or(wait).unwrap_or(Duration::from_secs(60))
+    }
 
     /// The parameters of a new store, with `seed` unless one was given.
     pub(crate) fn parameters(&self, seed: u64) -> Result<Parameters> {
@@ -143,6 +173,11 @@ impl Options {
             return Err(Error::invalid(format!(
                 "the log's size must be at least {MIN_LOG_BYTES} bytes, or 0 for no log, not {bytes}"
             )));
+        }
+        if self.is_shared() && self.max_log_size == Some(0) {
+            return Err(Error::invalid(
+                "shared writers pass keys through the log, so it cannot be turned off",
+            ));
         }
         let any_valid_rate = 0.5;
         self.clone()

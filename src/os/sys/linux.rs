@@ -1,6 +1,8 @@
 //! The calls that are particular to Linux.
 
-use rustix::thread::{CapabilitySet, capabilities};
+use std::sync::atomic::AtomicU32;
+
+use rustix::thread::{CapabilitySet, capabilities, futex};
 
 use super::*;
 
@@ -57,24 +59,23 @@ pub fn punch_hole(file: &File, range: Range<usize>) {
     let _ = fs::fallocate(file, flags, range.start as u64, range.len() as u64);
 }
 
-/// A lock on the whole file that belongs to the open file, and not to the process.
-fn whole_file_lock(file: &File, command: libc::c_int) -> Option<libc::flock> {
-    // SAFETY: the struct is all integers, and the call gets a valid pointer to it.
-    unsafe {
-        let mut lock: libc::flock = std::mem::zeroed();
-        lock.l_type = libc::F_WRLCK as _;
-        (libc::fcntl(file.as_raw_fd(), command, &raw mut lock) == 0).then_some(lock)
-    }
+/// The low half of a word, since a futex has 32 bits.
+fn futex_of(word: &AtomicU64) -> &AtomicU32 {
+    // SAFETY: on a little-endian machine the low half has the word's address, which is aligned and
+    // lives as long. Only the kernel reads it at this width.
+    unsafe { AtomicU32::from_ptr(word.as_ptr().cast()) }
 }
 
-/// Marks a writable file as in use, until its last descriptor and map are gone.
-pub fn mark_in_use(file: &File) {
-    whole_file_lock(file, libc::F_OFD_SETLK);
+/// Sleeps for at most `limit`, unless the low half of a word in a shared map has changed.
+pub fn sleep_on(word: &AtomicU64, seen: u64, limit: Duration) {
+    let limit = futex::Timespec::try_from(limit).ok();
+    let flags = futex::Flags::empty();
+    let _ = futex::wait(futex_of(word), flags, seen as u32, limit.as_ref());
 }
 
-/// Asks without taking any lock.
-pub fn is_in_use(file: &File) -> bool {
-    whole_file_lock(file, libc::F_OFD_GETLK).is_some_and(|lock| lock.l_type == libc::F_WRLCK as _)
+/// Wakes one thread, of any process, that sleeps on the word.
+pub fn wake_one(word: &AtomicU64) {
+    let _ = futex::wake(futex_of(word), futex::Flags::empty(), 1);
 }
 
 /// It does not ask for the file's times. Since Linux 6.13 that makes the next write give the file a

@@ -52,11 +52,12 @@ pub fn write_out(_: &File, _: Range<usize>, _: bool) -> io::Result<()> {
 
 pub fn punch_hole(_: &File, _: Range<usize>) {}
 
-pub fn mark_in_use(_: &File) {}
-
-pub fn is_in_use(_: &File) -> bool {
-    false
+/// There are no futexes, so waiters poll.
+pub fn sleep_on(_: &AtomicU64, _: u64, limit: Duration) {
+    std::thread::sleep(limit.min(Duration::from_micros(100)));
 }
+
+pub fn wake_one(_: &AtomicU64) {}
 
 pub fn inode(directory: BorrowedFd, name: &Path) -> Result<(u64, u64), Errno> {
     inode_by_stat(directory, name)

@@ -8,6 +8,8 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::time::Duration;
 
 use memmap2::{Advice, MmapOptions, MmapRaw};
 use rustix::fs::{self, AtFlags, FileType, FlockOperation, Mode, OFlags, RenameFlags};
@@ -18,7 +20,7 @@ use rustix::process::{Gid, Resource, getegid, getgroups, getrlimit};
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
-pub use platform::{drop_cache, is_in_use, is_sandboxed, mark_in_use, split_folio};
+pub use platform::{drop_cache, is_sandboxed, sleep_on, split_folio, wake_one};
 pub use rustix::fs::CWD;
 
 /// In test builds, shows a call to the crash simulator, which may fail it. Given a second argument,
@@ -46,6 +48,8 @@ pub enum Open {
     Subdirectory,
     Read,
     Write,
+    /// To write, but not through a symbolic link.
+    WriteUnlessLink,
     /// A new file with this mode, less the umask.
     Create(u32),
 }
@@ -57,6 +61,7 @@ pub fn open(directory: BorrowedFd, name: &Path, how: Open) -> io::Result<File> {
         Open::Subdirectory => (OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW, 0),
         Open::Read => (OFlags::RDONLY, 0),
         Open::Write => (OFlags::RDWR, 0),
+        Open::WriteUnlessLink => (OFlags::RDWR | OFlags::NOFOLLOW, 0),
         Open::Create(mode) => (OFlags::RDWR | OFlags::CREATE | OFlags::EXCL, mode),
     };
     let mode = Mode::from_raw_mode(mode as _);
@@ -93,6 +98,13 @@ pub fn remove_file(directory: BorrowedFd, name: &Path) -> io::Result<()> {
 pub fn rename(directory: BorrowedFd, from: &Path, to: &Path) -> io::Result<()> {
     intercept!(Rename(to));
     Ok(fs::renameat(directory, from, directory, to)?)
+}
+
+/// Fails with `AlreadyExists` if the new name is taken.
+pub fn rename_unless_taken(directory: BorrowedFd, from: &Path, to: &Path) -> io::Result<()> {
+    intercept!(Rename(to));
+    let flags = RenameFlags::NOREPLACE;
+    Ok(fs::renameat_with(directory, from, directory, to, flags)?)
 }
 
 /// Makes the next sync write a name. After a failed sync, it may count as written.
@@ -391,17 +403,77 @@ pub fn disk_use() -> DiskUse {
     }
 }
 
-/// Takes the lock, unless another descriptor has it.
-pub fn try_lock(directory: &File) -> io::Result<bool> {
+/// Whether others may hold a lock at the same time.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Hold {
+    #[default]
+    Exclusive,
+    Shared,
+}
+
+/// Takes the file's `flock`, unless another descriptor is in the way.
+pub fn try_lock(file: &File, hold: Hold) -> io::Result<bool> {
     intercept!(Lock);
-    match fs::flock(directory, FlockOperation::NonBlockingLockExclusive) {
+    let operation = match hold {
+        Hold::Exclusive => FlockOperation::NonBlockingLockExclusive,
+        Hold::Shared => FlockOperation::NonBlockingLockShared,
+    };
+    match fs::flock(file, operation) {
         Err(Errno::WOULDBLOCK) => Ok(false),
         result => Ok(result.map(|()| true)?),
     }
 }
 
-pub fn unlock(directory: &File) {
-    let _ = fs::flock(directory, FlockOperation::Unlock);
+/// Lets go of the file's `flock`, and of the locks on its bytes.
+pub fn unlock(file: &File) {
+    let _ = fs::flock(file, FlockOperation::Unlock);
+    unlock_bytes(file, ALL_BYTES);
+}
+
+pub const ALL_BYTES: Range<u64> = 0..i64::MAX as u64;
+
+/// A lock on some bytes that belongs to the open file, and not to the process.
+fn byte_lock(
+    file: &File,
+    command: libc::c_int,
+    kind: impl Into<libc::c_int>,
+    bytes: Range<u64>,
+) -> io::Result<libc::flock> {
+    // SAFETY: the struct is all integers, and the call gets a valid pointer to it.
+    unsafe {
+        let mut lock: libc::flock = std::mem::zeroed();
+        lock.l_type = kind.into() as _;
+        (lock.l_start, lock.l_len) = (bytes.start as _, (bytes.end - bytes.start) as _);
+        match libc::fcntl(file.as_raw_fd(), command, &raw mut lock) {
+            0 => Ok(lock),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// Locks some bytes until the file's last descriptor and map are gone, unless another open file is in
+/// the way. They need not exist.
+pub fn try_lock_bytes(file: &File, bytes: Range<u64>, hold: Hold) -> io::Result<bool> {
+    let kind = match hold {
+        Hold::Exclusive => libc::F_WRLCK,
+        Hold::Shared => libc::F_RDLCK,
+    };
+    match byte_lock(file, libc::F_OFD_SETLK, kind, bytes) {
+        Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+            Ok(false)
+        }
+        result => result.map(|_| true),
+    }
+}
+
+pub fn unlock_bytes(file: &File, bytes: Range<u64>) {
+    let _ = byte_lock(file, libc::F_OFD_SETLK, libc::F_UNLCK, bytes);
+}
+
+/// Whether another open file has a lock on any of these bytes. Asking takes no lock.
+pub fn has_locked_bytes(file: &File, bytes: Range<u64>) -> io::Result<bool> {
+    let found = byte_lock(file, libc::F_OFD_GETLK, libc::F_WRLCK, bytes)?;
+    Ok(found.l_type != libc::F_UNLCK as libc::c_short)
 }
 
 pub fn at_fork(

@@ -8,11 +8,12 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, fence};
 
 use super::pending_index::{BUCKET_WORDS, Index, Spot, likely_slot, needs_search};
+use super::rules::OpenLog;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Kernel, Line, Simd, prefetch, with_simd};
 use crate::filter::page::PAGE_BYTES;
 use crate::format::live_words;
-use crate::format::log_file::{Live, LogFile};
+use crate::format::log_file::{INDEX_ABANDONED, Live, LogFile};
 use crate::format::log_records::{Commit, Record, Records};
 use crate::format::record::StoreId;
 use crate::os::file::StoreFile;
@@ -33,8 +34,10 @@ pub const LOOKAHEAD: usize = 96;
 pub struct Pending {
     pub log: LogFile,
     index: Mapping,
-    /// Whether the index is in shared memory, which only the writer changes.
+    /// Whether the index is in shared memory, which only writers change.
     pub is_shared: bool,
+    /// Whether it is an exclusive writer's, which lasts through checkpoints. Any other is opened again.
+    is_exclusive: bool,
     slot_mask: u32,
     /// While the log has this generation, each entry of the index leads to its key.
     generation: AtomicU64,
@@ -53,10 +56,6 @@ fn index_name(log: &LogFile) -> String {
     format!("{}-{:x}-{:x}", StoreId(log.id), log.inode.0, log.inode.1)
 }
 
-fn id_word(log: &LogFile) -> u64 {
-    u64::from_le_bytes(log.id.as_chunks().0[1])
-}
-
 /// Removes the shared index of this log, if there is one. Those who have it mapped keep it.
 pub fn remove_shared_index(log: &LogFile) {
     shared_memory::remove(&index_name(log));
@@ -67,35 +66,47 @@ impl Pending {
     pub fn create(log: LogFile, file: &StoreFile, start: u64) -> Result<Self> {
         let shared = shared_memory::create(&index_name(&log), index_bytes(&log), PAGE_BYTES, file);
         let (generation, retired) = (log.word(Live::Generation), log.word(Live::Retired));
-        let pending = Self::new(log, shared, generation, retired)?;
+        let mut pending = Self::new(log, shared, generation, retired)?;
+        pending.is_exclusive = true;
         pending
             .index
             .word(ID_OFFSET)
-            .store(id_word(&pending.log), Relaxed);
+            .store(pending.log.id_word(), Relaxed);
         pending.index.word(START_OFFSET).store(start, Relaxed);
         pending.index.word(END_OFFSET).store(start, Release);
         Ok(pending)
     }
 
-    /// For a reader: the writer's index if it can be shown to go with this log, or else one of
-    /// its own, which takes a scan of the log. The two words are the log's, from before its
-    /// checkpoint was read.
-    pub fn open(
-        log: LogFile,
-        file: &StoreFile,
-        start: u64,
-        generation: u64,
-        retired: u64,
-    ) -> Result<Self> {
-        let shared = shared_memory::open(&index_name(&log), index_bytes(&log), PAGE_BYTES, file);
+    /// For a reader, or a shared writer if `writable`: the shared index if it can be shown to go with
+    /// this log, or else one of its own, which takes a scan of the log. It keeps the maps of
+    /// `previous` where it can, since new ones would fault on every page.
+    pub fn open(open: OpenLog, previous: Option<&Self>, writable: bool) -> Result<Self> {
+        let (file, start, generation) = (&open.file, open.checkpoint.start, open.generation);
+        let identity = |log: &LogFile| (log.inode, log.id, log.slots);
+        let previous = previous.filter(|previous| identity(&previous.log) == identity(&open.log));
+        if writable && previous.is_none() {
+            file.mark_in_use();
+        }
+        let log = previous.map_or(open.log, |previous| previous.log.clone());
+        let shared = match previous {
+            _ if generation & INDEX_ABANDONED != 0 => None,
+            Some(previous) if previous.is_shared => Some(previous.index.clone()),
+            _ => {
+                let (name, bytes) = (index_name(&log), index_bytes(&log));
+                shared_memory::open(&name, bytes, PAGE_BYTES, file, writable)
+            }
+        };
         // An older copy of the log may have been restored to the same inode.
         let shared = shared.filter(|index| {
             let word = |offset| live_words::load(index.word(offset));
             let (first, end) = (word(START_OFFSET), word(END_OFFSET));
-            word(ID_OFFSET) == id_word(&log) && first <= start && Some(end) <= log.get(Live::End)
+            word(ID_OFFSET) == log.id_word() && first <= start && Some(end) <= log.get(Live::End)
         });
-        let pending = Self::new(log, shared, generation, retired)?;
-        if !pending.is_shared {
+        let pending = Self::new(log, shared, generation, open.retired)?;
+        if writable && !pending.is_shared && generation & INDEX_ABANDONED == 0 {
+            // This changes the generation, so the caller opens the log once more.
+            pending.log.abandon_shared_index(generation);
+        } else if !pending.is_shared {
             let extent = Records(&pending.log).scan(start)?;
             pending.index.word(START_OFFSET).store(start, Relaxed);
             pending.add_records(start..extent.end, |_| true)?;
@@ -114,6 +125,7 @@ impl Pending {
             slot_mask: (log.slots.next_power_of_two() - 1) as u32,
             generation: generation.into(),
             is_shared,
+            is_exclusive: false,
             retired,
             log,
         })
@@ -308,7 +320,7 @@ impl Pending {
         Ok(true)
     }
 
-    /// For a reader: makes the index cover every key that has been inserted. Returns false if the
+    /// For a reader or a shared writer: makes the index cover every key that has been inserted. Returns false if the
     /// log must be opened again instead.
     #[inline(always)]
     pub fn catch_up(&self) -> Result<bool> {
@@ -334,10 +346,13 @@ impl Pending {
         self.add_records(positions, |commit| Records(&self.log).is_sound(commit))
     }
 
-    /// For the writer: forgets the keys at these positions, which a checkpoint has put in the
+    /// For a checkpoint: forgets the keys at these positions, which a checkpoint has put in the
     /// sub-filters. Afterwards their slots may be used again.
     pub fn forget(&self, positions: Range<u64>) {
         self.log.bump(Live::Generation);
+        if !self.is_shared && !self.is_exclusive {
+            return;
+        }
         self.index.word(START_OFFSET).store(positions.end, Release);
         let (slots, first) = (self.log.slots, positions.start % self.log.slots);
         self.table().sweep(|slot| {
@@ -345,8 +360,9 @@ impl Pending {
             let distance = slot + if slot < first { slots } else { 0 } - first;
             distance < positions.end - positions.start
         });
-        self.generation
-            .store(self.log.word(Live::Generation), Relaxed);
+        if self.is_exclusive {
+            (self.generation).store(self.log.word(Live::Generation), Relaxed);
+        }
     }
 
     /// For the writer: gives back the disk space and the memory of a retired log.

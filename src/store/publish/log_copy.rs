@@ -4,6 +4,7 @@
 use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::fence;
 
+use crate::Result;
 use crate::format::log_file::{Checkpoint, Live, LogFile, SLOTS_A_PAGE};
 use crate::format::log_records::Records;
 use crate::format::names::LOG;
@@ -11,13 +12,13 @@ use crate::format::record::StoreId;
 use crate::os::directory::Directory;
 use crate::store::read::log_view::LogView;
 use crate::store::read::lookup::Handle;
-use crate::{Reader, Result};
+use crate::store::read::store_reader::StoreReader;
 
 /// Copies the source's log, if it has one, for a store with this id whose tail will have this epoch.
 /// Returns the index of the tail that the log goes with. Copy the sub-filters afterwards, since a
 /// key that leaves the log meanwhile goes to them.
 pub fn copy_log(
-    source: &Reader,
+    source: &StoreReader,
     directory: &Directory,
     id: StoreId,
     epoch: u32,

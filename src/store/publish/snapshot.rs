@@ -18,10 +18,11 @@ use crate::store::chain::Chain;
 use crate::store::check::survey::Survey;
 use crate::store::progress::{Progress, ProgressReply, cancellable};
 use crate::store::read::lookup::Handle;
+use crate::store::read::store_reader::StoreReader;
 use crate::store::write::create;
 use crate::store::write::open::LockedStore;
 use crate::store::write::recovery::Fill;
-use crate::{Error, Reader, Result, ShipOptions, Stats, Writer};
+use crate::{Error, Result, ShipOptions, Stats, Writer};
 
 /// Makes a closed, verified copy of the store at `path`, with an id of its own.
 ///
@@ -35,7 +36,7 @@ pub fn snapshot<R: ProgressReply>(
     options: &ShipOptions,
     progress: impl FnMut(u64, u64) -> R,
 ) -> Result<Stats> {
-    let source = Reader::open(path)?;
+    let source = StoreReader::open(path.as_ref())?;
     let directory_access = Access::within(&source.directory().metadata()?);
     let file_access = Access::within(
         &source

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::format::names::{self, Name};
+use crate::os::Hold;
 use crate::os::access::Access;
 use crate::os::directory::Directory;
 use crate::os::lock::Lock;
@@ -191,7 +192,7 @@ fn lock_child(parent: &Directory, name: &Path) -> Result<Option<(Directory, Lock
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         child => child?,
     };
-    match Lock::try_acquire(&child)? {
+    match Lock::try_acquire(&child, Hold::Exclusive)? {
         Some(lock) if child.is_child_of(parent, name)? => Ok(Some((child, lock))),
         _ => Ok(None),
     }

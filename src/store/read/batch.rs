@@ -4,7 +4,7 @@ use super::sweep::{SWEEP_KEYS, Sweep, SweepPool};
 use crate::filter::hash::Hash;
 use crate::filter::keys::Source;
 use crate::store::chain::Chain;
-use crate::{BatchError, Error, Result};
+use crate::{BatchError, Error, ErrorKind, Result};
 
 /// Up to this many keys go one by one.
 const FEW_KEYS: usize = 32;
@@ -38,12 +38,17 @@ pub fn run(
             if sweep.len() <= SMALL_SWEEP_KEYS {
                 prefetch(chain, sweep.hashes(), call.searches());
             }
-            // A sweep that met a damaged page would meet it again. Single keys find out which of
-            // them needs that page, and report the error there.
-            let settled = call.sweep(first, sweep).unwrap_or_else(|_| {
-                failed_until = first + sweep.len();
-                0
-            });
+            let settled = match call.sweep(first, sweep) {
+                Ok(settled) => settled,
+                // Single keys would wait for the same shared writer all over again.
+                Err(error) if error.kind() == ErrorKind::Locked => return Err(error.after(first)),
+                // A sweep that met a damaged page would meet it again. Single keys find out which of
+                // them needs that page, and report the error there.
+                Err(_) => {
+                    failed_until = first + sweep.len();
+                    0
+                }
+            };
             first += settled;
             if settled == sweep.len() {
                 continue;

@@ -1,5 +1,7 @@
 //! A reader's view of a store's log. It is replaced after each checkpoint.
 
+use std::sync::Arc;
+
 use crate::Result;
 use crate::format::bookmark::Bookmark;
 use crate::format::filter_file::FilterFile;
@@ -8,10 +10,10 @@ use crate::format::log_file::{Checkpoint, Live};
 use crate::format::log_records::{Record, Records};
 use crate::os::directory::Directory;
 use crate::store::chain::pending::Pending;
-use crate::store::chain::rules::{self, OpenLog};
+use crate::store::chain::rules;
 
 pub struct LogView {
-    pub pending: Pending,
+    pub pending: Arc<Pending>,
     /// The latest checkpoint, as it would be if it named the present tail.
     pub checkpoint: Checkpoint,
     /// The state word of the tail that this log goes with.
@@ -28,28 +30,26 @@ impl std::borrow::Borrow<Pending> for LogView {
 }
 
 impl LogView {
-    /// `None` if a live writer has moved on since the tail had this status.
-    pub fn open(directory: &Directory, tail: &FilterFile, status: Status) -> Result<Option<Self>> {
-        rules::with_log(directory, tail, status, false, |open| {
-            let OpenLog {
-                file,
-                log,
-                checkpoint,
-                tail_keys,
-                generation,
-                retired,
-            } = open;
+    /// `None` if a live writer has moved on since the tail had this status. A shared writer's view is
+    /// `writable`.
+    pub fn open(
+        directory: &Directory,
+        (tail, status): (&FilterFile, Status),
+        previous: Option<&Self>,
+        writable: bool,
+    ) -> Result<Option<Self>> {
+        rules::with_log(directory, tail, status, writable, |open| {
             Ok(Self {
-                has_writer: file.is_in_use(),
-                first_end: log.word(Live::End),
-                pending: Pending::open(log, &file, checkpoint.start, generation, retired)?,
+                has_writer: writable || open.file.is_in_use(),
+                first_end: open.log.word(Live::End),
                 checkpoint: Checkpoint {
                     tail_index: tail.header.index as u64,
                     tail_epoch: status.epoch.into(),
-                    tail_keys,
-                    ..checkpoint
+                    tail_keys: open.tail_keys,
+                    ..open.checkpoint
                 },
                 tail_word: tail.header.state_word(status),
+                pending: Pending::open(open, previous.map(|view| &*view.pending), writable)?.into(),
             })
         })
     }

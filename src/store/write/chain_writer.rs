@@ -9,13 +9,13 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use super::counters::Meters;
 use super::flusher::{Flusher, if_room};
 use super::health::Health;
-use super::open::{LockedStore, open_files};
+use super::open::{LockedStore, OpenFiles, open_files};
 use super::own_files::OwnFiles;
 use super::tail::{Tail, TailLock};
 use crate::Result;
 use crate::format::header::State;
 use crate::format::manifest::Manifest;
-use crate::format::names::{self, BOOKMARK};
+use crate::format::names::{self, BOOKMARK, WRITERS};
 use crate::os::directory::Directory;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
@@ -43,15 +43,23 @@ pub struct LockedChain<'a> {
 }
 
 impl ChainWriter {
+    /// For an exclusive writer.
     pub fn open(store: LockedStore) -> Result<Self> {
-        let LockedStore {
-            directory,
-            lock,
-            mut manifest,
-        } = store;
-        let health = Arc::new(Health::new(directory.path(), lock));
-        let directory = directory.with_new_files_like(&names::sub_filter(0))?;
-        let (chain, bookmark) = open_files(&directory, &manifest)?;
+        let health = Arc::new(Health::new(store.directory.path(), store.lock));
+        let directory = (store.directory).with_new_files_like(&names::sub_filter(0))?;
+        // Killed shared writers leave it.
+        let _ = directory.remove(WRITERS);
+        let files = open_files(&directory, &store.manifest)?;
+        Self::new(directory, store.manifest, files, health, Arc::default())
+    }
+
+    pub fn new(
+        directory: Directory,
+        mut manifest: Manifest,
+        OpenFiles { chain, bookmark }: OpenFiles,
+        health: Arc<Health>,
+        meters: Arc<Meters>,
+    ) -> Result<Self> {
         let tail = &chain.tail().file;
         manifest.has_log = tail.status()?.state == State::Logging;
         let mut files = vec![
@@ -62,10 +70,7 @@ impl ChainWriter {
         for name in (0..tail.header.index).map(names::sub_filter) {
             files.extend(directory.inode_of(&name)?.map(|inode| (name, inode)));
         }
-        let (own, meters) = (
-            Arc::new(OwnFiles::new(directory, files)?),
-            Arc::<Meters>::default(),
-        );
+        let own = Arc::new(OwnFiles::new(directory, files).with_manifest()?);
         let flusher = Flusher::new(
             manifest.clone(),
             bookmark,

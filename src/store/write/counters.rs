@@ -3,7 +3,7 @@
 use std::mem::MaybeUninit;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// What a [`Writer`](crate::Writer) has done since it was opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,7 +15,8 @@ pub struct Counters {
     pub keys_new: u64,
     /// The new keys that a power loss could take now.
     pub keys_unsynced: u64,
-    /// The new keys that are in the log, and not yet in a sub-filter.
+    /// The new keys that are in the log, and not yet in a sub-filter. For a shared writer, those of
+    /// all writers.
     pub keys_pending: u64,
     /// The calls to sync that succeeded.
     pub syncs: u64,
@@ -141,6 +142,13 @@ pub struct Meters {
 impl Meters {
     pub fn new_keys(&self) -> u64 {
         self.set_directly.get() + self.logged.get()
+    }
+
+    /// Takes note of a sync that covered this many new keys.
+    pub fn note_sync(&self, keys: u64, began: Instant) {
+        self.synced.raise_to(keys);
+        self.syncs.add(1);
+        self.sync_nanoseconds.add(began.elapsed().as_nanos() as u64);
     }
 
     pub fn read(&self) -> Counters {

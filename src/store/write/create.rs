@@ -62,8 +62,11 @@ pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
         status: Status::unused(State::Closed),
     });
 
+    // Shared writers wait for each other through their roster while one of them is here.
+    let clear_unfinished =
+        || names::remove_all(directory, |name| name.is_ours() && name != Name::Writers);
     let write = || {
-        clear(directory)?;
+        clear_unfinished()?;
         Bookmark::first(identity.id, &[]).put(directory)?;
         directory.put(&header.name(), |file| {
             header.write_empty(file, State::Closed)
@@ -71,13 +74,11 @@ pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
         directory.sync()?;
         manifest.put(directory)
     };
-    write().inspect_err(|_| drop(clear(directory)))?;
+    write().inspect_err(|_| drop(clear_unfinished()))?;
     Ok(manifest)
 }
 
 /// Removes a store's files, and no others.
 pub fn clear(directory: &Directory) -> Result<()> {
-    names::remove_all(directory, |name| {
-        !matches!(name, Name::Foreign | Name::LostAndFound)
-    })
+    names::remove_all(directory, Name::is_ours)
 }

@@ -134,25 +134,14 @@ impl Flusher {
         Ok(changed)
     }
 
-    /// Durably changes the state of a settled tail.
+    /// Durably changes the state of a settled tail. Starting or stopping a log takes a new epoch.
     #[track_caller]
-    fn set_state(&mut self, tail: &FilterFile, state: State) -> Result<()> {
-        tail.store_status(Status {
-            state,
-            ..tail.status()?
+    pub fn set_state(&mut self, tail: &FilterFile, state: State) -> Result<()> {
+        let status = self.health.poison_on_error(tail.status())?;
+        tail.store_status(match state.is_open() {
+            true => status.in_next_epoch(state),
+            false => Status { state, ..status },
         });
-        self.tail_word = tail.state_word();
-        self.health.poison_on_error(tail.flush_head())
-    }
-
-    /// Durably marks a settled tail as `Logging` or `Open`, in a new epoch.
-    #[track_caller]
-    pub fn switch(&mut self, tail: &FilterFile, state: State) -> Result<()> {
-        tail.store_status(
-            self.health
-                .poison_on_error(tail.status())?
-                .in_next_epoch(state),
-        );
         self.tail_word = tail.state_word();
         self.health.poison_on_error(tail.flush_head())
     }
@@ -166,6 +155,24 @@ impl Flusher {
     pub fn reserve(&mut self, chain: &Chain, capacity: u64, log_bytes: u64) -> Result<u64> {
         self.next_files
             .reserve(capacity, log_bytes, chain, &self.manifest)
+    }
+
+    /// Gives the `Full` error, unless the chain may have another sub-filter.
+    pub fn require_successor(&mut self, chain: &Chain) -> Result<()> {
+        self.next_files.successor(chain, &self.manifest).map(drop)
+    }
+
+    /// See [`NextFiles::take_over`].
+    pub fn take_over_reserved(&mut self, chain: &Chain, capacity: u64) -> Result<()> {
+        self.next_files.take_over(chain, capacity, &self.manifest)
+    }
+
+    pub fn hand_over_reserved(&mut self) -> Result<()> {
+        self.next_files.hand_over()
+    }
+
+    pub fn release_reserved(&mut self) {
+        self.next_files.release();
     }
 
     pub fn bytes_under_cap(&mut self, chain: &Chain) -> Result<u64> {

@@ -74,7 +74,7 @@ impl Health {
     }
 
     #[cold]
-    fn poison(&self, cause: &Error) {
+    pub fn poison(&self, cause: &Error) {
         let failure = match cause.kind() {
             ErrorKind::Replaced => (ErrorKind::Replaced, cause.to_string()),
             _ => {

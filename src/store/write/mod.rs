@@ -4,6 +4,8 @@
 //! to the chain. There `tail` sets the bits, and `flusher` decides the order in which they reach the
 //! disk.
 
+pub mod addition;
+pub mod any_writer;
 mod chain_writer;
 pub mod counters;
 pub mod create;
@@ -17,6 +19,7 @@ mod next_files;
 pub mod open;
 mod own_files;
 pub mod recovery;
+pub mod shared;
 pub mod store_writer;
 pub mod tail;
 pub mod transaction;

@@ -29,6 +29,13 @@ pub enum Successor {
     New(Header),
 }
 
+/// The chain as it would be after growing.
+struct Growth {
+    usage: Vec<Usage>,
+    new_files: Vec<Header>,
+    capacity: u64,
+}
+
 impl NextFiles {
     pub fn new(directory: Directory) -> Self {
         Self {
@@ -75,6 +82,27 @@ impl NextFiles {
         }
     }
 
+    /// How the chain would grow until its capacity is at least `keys`.
+    fn plan(&mut self, keys: u64, chain: &Chain, manifest: &Manifest) -> Result<Growth> {
+        let mut growth = Growth {
+            usage: self.usage(chain)?,
+            new_files: Vec::new(),
+            capacity: chain.capacity(),
+        };
+        while growth.capacity < keys {
+            let header = match self.after(&growth.usage, chain, manifest)? {
+                Successor::Spare(file) => file.header,
+                Successor::New(header) => {
+                    growth.new_files.push(header);
+                    header
+                }
+            };
+            growth.capacity += header.shape.capacity;
+            growth.usage.push(Usage::empty(header.shape));
+        }
+        Ok(growth)
+    }
+
     /// Holds files until the chain's capacity with them is `keys`, and returns that capacity. With
     /// them, `log_bytes` must fit under the size cap too. After an error, no more is held than before.
     pub fn reserve(
@@ -84,19 +112,11 @@ impl NextFiles {
         chain: &Chain,
         manifest: &Manifest,
     ) -> Result<u64> {
-        let (mut usage, mut headers, mut capacity) =
-            (self.usage(chain)?, Vec::new(), chain.capacity());
-        while capacity < keys {
-            let header = match self.after(&usage, chain, manifest)? {
-                Successor::Spare(file) => file.header,
-                Successor::New(header) => {
-                    headers.push(header);
-                    header
-                }
-            };
-            capacity += header.shape.capacity;
-            usage.push(Usage::empty(header.shape));
-        }
+        let Growth {
+            usage,
+            new_files,
+            capacity,
+        } = self.plan(keys, chain, manifest)?;
         if log_bytes > 0
             && manifest
                 .max_size
@@ -108,7 +128,7 @@ impl NextFiles {
             ));
         }
         let held = self.reserved.len();
-        let outcome = (headers.iter()).try_for_each(|header| self.reserve_file(header).map(drop));
+        let outcome = (new_files.iter()).try_for_each(|header| self.reserve_file(header).map(drop));
         outcome.inspect_err(|_| self.release_from(held))?;
         Ok(capacity)
     }
@@ -134,6 +154,25 @@ impl NextFiles {
         let staged = self.directory.stage(&header.name(), fill)?;
         self.reserved.push((*header, staged));
         Ok(self.reserved.len() - 1)
+    }
+
+    /// Leaves the reserved files to the next shared writer that needs them.
+    pub fn hand_over(&mut self) -> Result<()> {
+        let mut reserved = self.reserved.drain(..);
+        reserved.try_for_each(|(header, staged)| self.directory.hand_over(staged, &header.name()))
+    }
+
+    /// Takes the files that were handed over, which bring the chain to this capacity. One that is not
+    /// there is a spare, or growth will make it.
+    pub fn take_over(&mut self, chain: &Chain, capacity: u64, manifest: &Manifest) -> Result<()> {
+        for header in self.plan(capacity, chain, manifest)?.new_files {
+            if let Some(staged) = self.directory.take_over(&header.name())?
+                && Header::read(&staged.file)? == Ok(header)
+            {
+                self.reserved.push((header, staged));
+            }
+        }
+        Ok(())
     }
 
     /// Deletes the reserved files.

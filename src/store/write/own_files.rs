@@ -23,23 +23,22 @@ struct Known {
 }
 
 impl OwnFiles {
-    /// Starts from these files, and from the manifest that the directory has now.
-    pub fn new(
-        directory: Directory,
-        files: impl IntoIterator<Item = (String, Inode)>,
-    ) -> Result<Self> {
-        let manifest = directory.find(MANIFEST, false)?;
+    pub fn new(directory: Directory, files: impl IntoIterator<Item = (String, Inode)>) -> Self {
         let files = files.into_iter().map(|(name, inode)| (name, Some(inode)));
-        let mut inodes: BTreeMap<_, _> = files.collect();
-        inodes.insert(
-            MANIFEST.into(),
-            manifest.as_ref().map(StoreFile::inode).transpose()?,
-        );
         let known = Mutex::new(Known {
-            inodes,
-            _manifest: manifest,
+            inodes: files.collect(),
+            _manifest: None,
         });
-        Ok(Self { directory, known })
+        Self { directory, known }
+    }
+
+    /// Adds the manifest that the directory has now.
+    pub fn with_manifest(self) -> Result<Self> {
+        let manifest = self.directory.find(MANIFEST, false)?;
+        let inode = manifest.as_ref().map(StoreFile::inode).transpose()?;
+        self.known().inodes.insert(MANIFEST.into(), inode);
+        self.known()._manifest = manifest;
+        Ok(self)
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -61,12 +60,7 @@ impl OwnFiles {
     }
 
     pub fn replaced(&self, name: &str) -> Error {
-        let message = format!(
-            "another program replaced or deleted {:?}, so this writer's keys may be lost; open the \
-             store again, and stop writers before restoring a store",
-            self.directory.path_of(name)
-        );
-        Error::new(ErrorKind::Replaced, message)
+        replaced(&self.directory, name)
     }
 
     /// Adds a file that has its name already.
@@ -104,4 +98,13 @@ impl OwnFiles {
         self.known()._manifest = Some(file);
         Ok(())
     }
+}
+
+pub fn replaced(directory: &Directory, name: &str) -> Error {
+    let message = format!(
+        "another program replaced or deleted {:?}, so this writer's keys may be lost; open the store \
+         again, and stop writers before restoring a store",
+        directory.path_of(name)
+    );
+    Error::new(ErrorKind::Replaced, message)
 }

@@ -8,25 +8,27 @@ use std::time::Instant;
 
 use arc_swap::Guard;
 
+use super::addition::Adder;
 use super::chain_writer::{ChainWriter, LockedChain};
+use super::counters::Meters;
 use super::insert;
+use super::log::appender::{Chore, Shortage};
+use super::log::checkpoint::{self, Queue, Replay};
+use super::log::lifecycle;
 use super::log::policy::{self, Policy};
 use super::log::queue::{LogQueue, Refusal};
-use super::log::{Chore, Shortage, checkpoint, lifecycle};
 use super::open::LockedStore;
 use super::tail::Mode;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
-use crate::filter::keys::Source;
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::Manifest;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::chain::pending::{Pending, remove_shared_index};
-use crate::store::read::batch::{self, Call};
 use crate::store::read::lookup::Handle;
 use crate::store::read::sweep::{Sweep, SweepPool};
-use crate::{BatchError, ErrorKind, Result, Stats};
+use crate::{Result, Stats};
 
 pub struct StoreWriter {
     /// The chain. Keys go to it directly, or through checkpoints of the log.
@@ -42,9 +44,9 @@ pub struct StoreWriter {
 impl StoreWriter {
     pub fn open(store: LockedStore, max_log_size: Option<u64>) -> Result<Arc<Self>> {
         let direct = ChainWriter::open(store)?;
-        let log = LogQueue::default();
+        let log = LogQueue::new(&direct);
         if direct.is_logging() {
-            lifecycle::recover(&mut direct.lock()?, &log)?;
+            lifecycle::absorb(&mut direct.lock()?, Replay::Recovery, 0)?;
         }
         Ok(Arc::new_cyclic(|this| Self {
             direct,
@@ -53,25 +55,6 @@ impl StoreWriter {
             wants_log: false.into(),
             this: this.clone(),
         }))
-    }
-
-    /// Adds one key, and says whether it was counted. The mode is a constant, so that each gets code
-    /// of its own.
-    #[inline(always)]
-    pub fn add<const APPENDS: bool>(&self, hash: Hash) -> Result<bool> {
-        with_simd!(self.direct.chain.kernel, move |simd, hash| {
-            let mode = if APPENDS { Mode::Append } else { Mode::Insert };
-            // While there is a log, the tail's lock refuses the fast path.
-            if self.direct.health.is_good()
-                && let Some(counted) = insert::fast_path(&self.direct, simd, hash, mode)
-            {
-                if !counted {
-                    self.direct.meters.fast_repeats.add(1);
-                }
-                return Ok(counted);
-            }
-            self.add_slow_path(hash, mode)
-        })
     }
 
     #[inline(never)]
@@ -90,14 +73,10 @@ impl StoreWriter {
         let direct = &self.direct;
         loop {
             if direct.is_logging() {
-                let round = self.log.round();
+                let round = self.log.signals().round();
                 self.log.prefetch(hash);
                 let mut found = [mode == Mode::Insert && direct.chain.contains_with(simd, hash)?];
-                match self
-                    .log
-                    .add(direct, simd, (&[hash], &mut found), mode, round)?
-                    .1
-                {
+                match self.log.add(simd, (&[hash], &mut found), mode, round)?.1 {
                     None => return Ok(!found[0]),
                     Some(Refusal::Stale) => continue,
                     Some(Refusal::Short(shortage)) => {
@@ -114,50 +93,17 @@ impl StoreWriter {
         }
     }
 
-    /// Inserts the keys and says which were `new` or, with no room for answers, appends them.
-    pub fn add_batch(
-        &self,
-        source: &dyn Source,
-        new: Option<&mut [bool]>,
-    ) -> Result<(), BatchError> {
-        self.direct
-            .health
-            .require_good()
-            .map_err(|error| error.after(0))?;
-        batch::run(
-            self.chain(),
-            self.sweeps(),
-            source,
-            &mut Addition { writer: self, new },
-        )
-    }
-
-    /// Returns how many of the sweep's keys it settled.
-    fn add_sweep(&self, sweep: &mut Sweep, mode: Mode) -> Result<usize> {
-        let (direct, chain) = (&self.direct, self.chain());
-        if !direct.is_logging() {
-            return insert::sweep(direct, sweep, mode).inspect(|_| self.review_rate());
-        }
-        let round = self.log.round();
-        if mode == Mode::Insert {
-            sweep.search(chain, 0..chain.len())?;
-        }
-        let keys = sweep.hashes_and_found();
-        // Single keys deal with a refusal.
-        Ok(with_simd!(chain.kernel, |simd| self
-            .log
-            .add(direct, simd, keys, mode, round))?
-        .0)
-    }
-
     /// Commits and flushes the log if there is one, and otherwise flushes the tail.
     pub fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
         let (direct, meters) = (&self.direct, &self.direct.meters);
         let (began, keys) = (Instant::now(), meters.new_keys());
         let wants_log = loop {
             if direct.is_logging() {
-                let round = self.log.round();
-                match self.log.commit_durably(direct, bookmark)? {
+                let round = self.log.signals().round();
+                match self
+                    .log
+                    .commit_durably(&self.chain().tail().file, bookmark)?
+                {
                     None => break false,
                     Some(Refusal::Short(shortage)) => {
                         self.make_room(shortage, round)?;
@@ -176,10 +122,7 @@ impl StoreWriter {
         if wants_log {
             self.start_log()?;
         }
-        meters.syncs.add(1);
-        meters
-            .sync_nanoseconds
-            .add(began.elapsed().as_nanos() as u64);
+        meters.note_sync(keys, began);
         Ok(())
     }
 
@@ -190,7 +133,7 @@ impl StoreWriter {
             if self.direct.is_logging()
                 && let Some(logged) = &*self.log.bookmark.load()
             {
-                return Ok(logged.bookmark.clone());
+                return Ok(Bookmark::clone(logged));
             }
             let flusher = self.direct.lock_flusher()?;
             if !self.direct.is_logging() {
@@ -208,8 +151,8 @@ impl StoreWriter {
     /// Makes sure that this many more keys will fit.
     pub fn reserve(&self, keys: u64) -> Result<()> {
         let (direct, chain) = (&self.direct, self.chain());
-        let (used, capacity) = match &*self.log.lock(direct)? {
-            Some(appender) => (appender.most_keys(), appender.reserved_capacity),
+        let (used, capacity) = match &*self.log.lock()? {
+            Some(log) => (log.appender.most_keys(), log.appender.reserved_capacity),
             None => (chain.keys()?, chain.capacity()),
         };
         if used.saturating_add(keys) <= capacity {
@@ -217,7 +160,7 @@ impl StoreWriter {
         }
         let mut locked = direct.lock()?;
         if direct.is_logging() {
-            let used = self.log.with_appender(direct, |log| log.most_keys())?;
+            let used = self.log.with_log(|log| log.appender.most_keys())?;
             self.reserve_or_stop_log(&mut locked, used.saturating_add(keys))?;
             if direct.is_logging() {
                 return Ok(());
@@ -319,29 +262,23 @@ impl StoreWriter {
         if self.wants_log.swap(false, Relaxed) {
             self.start_log()?;
         }
-        while let Some(chore) = self.log.next_chore(direct)? {
+        while let Some(chore) = self.log.next_chore()? {
             let mut locked = direct.lock()?;
             // Another thread may have done it while we waited for the locks.
-            if self.log.next_chore(direct)? != Some(chore) {
+            if self.log.next_chore()? != Some(chore) {
                 continue;
             }
             match chore {
                 Chore::Initialize => {
-                    let (pending, positions) = self.log.with_appender(direct, |appender| {
-                        (appender.pending.clone(), appender.take_uninitialized())
-                    })?;
-                    direct
-                        .health
-                        .poison_on_error(pending.log.initialize(positions))?;
+                    let (pending, positions) = self
+                        .log
+                        .with_log(|log| (log.pending.clone(), log.appender.take_uninitialized()))?;
+                    (direct.health).poison_on_error(pending.log.initialize(positions))?;
                 }
                 Chore::Reserve => {
-                    let wanted = self
-                        .log
-                        .with_appender(direct, |appender| appender.wanted_capacity())?;
-                    let is_refused = self.reserve_for_log(&mut locked, wanted).is_err();
-                    self.log.with_appender(direct, |appender| {
-                        appender.is_reserve_refused = is_refused
-                    })?;
+                    let wanted = self.log.with_log(|log| log.appender.wanted_capacity())?;
+                    // The error comes again to the insert that needs the room.
+                    let _ = checkpoint::reserve(&mut locked, &self.log, wanted);
                 }
                 Chore::Checkpoint => self.checkpoint_or_bypass(&mut locked)?,
             }
@@ -349,29 +286,18 @@ impl StoreWriter {
         Ok(())
     }
 
-    fn reserve_for_log(&self, locked: &mut LockedChain, capacity: u64) -> Result<()> {
-        let log_bytes = self
-            .log
-            .with_appender(&self.direct, |appender| appender.pending.log.bytes())?;
-        let reserved = locked.flusher.reserve(self.chain(), capacity, log_bytes)?;
-        self.log.with_appender(&self.direct, |appender| {
-            appender.reserved_capacity = appender.reserved_capacity.max(reserved);
-        })
-    }
-
     /// If the capacity does not fit, stops the log. Without it there may be room after all, and only
     /// the chain can tell at which key the store is full.
     fn reserve_or_stop_log(&self, locked: &mut LockedChain, capacity: u64) -> Result<()> {
-        match self.reserve_for_log(locked, capacity) {
-            Err(error) if matches!(error.kind(), ErrorKind::Full | ErrorKind::NoSpace) => {
-                self.stop_log(locked)
-            }
+        match checkpoint::reserve(locked, &self.log, capacity) {
+            Err(error) if error.is_lack_of_room() => self.stop_log(locked),
             reserved => reserved,
         }
     }
 
     fn checkpoint_or_bypass(&self, locked: &mut LockedChain) -> Result<()> {
-        let is_bulk_load = self.log.with_appender(&self.direct, |appender| {
+        let is_bulk_load = self.log.with_log(|log| {
+            let appender = &log.appender;
             let is_fast = |since: Instant| {
                 policy::is_bulk_load(
                     appender.end - appender.start,
@@ -379,7 +305,7 @@ impl StoreWriter {
                     self.tail_bytes(),
                 )
             };
-            appender.is_nearly_full() && appender.unsynced_since.is_some_and(is_fast)
+            appender.is_nearly_full() && log.unsynced_since.is_some_and(is_fast)
         })?;
         // The crash simulator's lives must not depend on the clock.
         match is_bulk_load && !cfg!(test) {
@@ -394,22 +320,16 @@ impl StoreWriter {
         locked: &mut LockedChain,
         while_unflushed: impl FnOnce(),
     ) -> Result<()> {
-        checkpoint::run(locked, &self.log, while_unflushed)?;
+        (self.log).with_log(|log| log.unsynced_since = Some(Instant::now()))?;
+        let cut = checkpoint::run(locked, &self.log, while_unflushed)?;
+        self.log.count_as_applied(&cut);
+        self.log.with_log(|log| log.has_called = false)?;
         self.optional(lifecycle::enlarge(locked, &self.log, &self.policy))
     }
 
     #[cfg(test)]
     pub fn log(&self) -> &LogQueue {
         &self.log
-    }
-
-    /// How many keys the log takes before one has to wait.
-    #[cfg(test)]
-    pub fn room_in_log(&self) -> Result<u64> {
-        self.log.with_appender(&self.direct, |appender| {
-            let slots = appender.start + appender.pending.log.slots - appender.end;
-            (slots.saturating_sub(8) / 2).min(appender.reserved_capacity - appender.most_keys())
-        })
     }
 
     /// Does what the background thread has not done in time. The caller then tries again.
@@ -419,12 +339,12 @@ impl StoreWriter {
         if !self.direct.is_logging() {
             return Ok(());
         }
-        let (is_still_short, most_keys) = self.log.with_appender(&self.direct, |appender| {
+        let (is_still_short, most_keys) = self.log.with_appender(|appender, _| {
             (appender.shortage() == Some(shortage), appender.most_keys())
         })?;
         match shortage {
             // A bookmark may not fit where a key still does.
-            Shortage::Slots if is_still_short || self.log.round() == round => {
+            Shortage::Slots if is_still_short || self.log.signals().round() == round => {
                 self.checkpoint_or_bypass(&mut locked)
             }
             Shortage::Capacity if is_still_short => {
@@ -467,35 +387,39 @@ impl Handle for StoreWriter {
     }
 }
 
-struct Addition<'a> {
-    writer: &'a StoreWriter,
-    new: Option<&'a mut [bool]>,
-}
-
-impl Call for Addition<'_> {
-    fn searches(&self) -> bool {
-        self.new.is_some()
+impl Adder for StoreWriter {
+    fn meters(&self) -> &Meters {
+        &self.direct.meters
     }
 
-    fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
-        let Some(new) = &mut self.new else {
-            return self.writer.add_sweep(sweep, Mode::Append);
-        };
-        let settled = self.writer.add_sweep(sweep, Mode::Insert)?;
-        let mut repeats = 0;
-        for (new, &found) in new[first..][..settled].iter_mut().zip(sweep.found()) {
-            *new = !found;
-            repeats += u32::from(found);
-        }
-        self.writer.direct.meters.repeats.add(repeats.into());
-        Ok(settled)
+    #[inline(always)]
+    fn add<const APPENDS: bool>(&self, hash: Hash) -> Result<bool> {
+        with_simd!(self.direct.chain.kernel, move |simd, hash| {
+            let mode = if APPENDS { Mode::Append } else { Mode::Insert };
+            // While there is a log, the tail's lock refuses the fast path.
+            if self.direct.health.is_good()
+                && let Some(counted) = insert::fast_path(&self.direct, simd, hash, mode)
+            {
+                if !counted {
+                    self.direct.meters.fast_repeats.add(1);
+                }
+                return Ok(counted);
+            }
+            self.add_slow_path(hash, mode)
+        })
     }
 
-    fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
-        match &mut self.new {
-            Some(new) => new[position] = self.writer.add::<false>(hash)?,
-            None => _ = self.writer.add::<true>(hash)?,
+    fn add_sweep(&self, sweep: &mut Sweep, mode: Mode) -> Result<usize> {
+        let (direct, chain) = (&self.direct, self.chain());
+        if !direct.is_logging() {
+            return insert::sweep(direct, sweep, mode).inspect(|_| self.review_rate());
         }
-        Ok(())
+        let round = self.log.signals().round();
+        if mode == Mode::Insert {
+            sweep.search(chain, 0..chain.len())?;
+        }
+        let keys = sweep.hashes_and_found();
+        // Single keys deal with a refusal.
+        Ok(with_simd!(chain.kernel, |simd| self.log.add(simd, keys, mode, round))?.0)
     }
 }

@@ -7,6 +7,7 @@
 
 use zerocopy::IntoBytes;
 
+use super::addition::Adder;
 use super::key_set::{HashList, KeySet};
 use super::store_writer::StoreWriter;
 use crate::filter::hash::Hash;

@@ -2,10 +2,10 @@
 
 use std::fmt;
 use std::path::Path;
-use std::sync::Arc;
 
+use super::addition::Adder;
+use super::any_writer::{AnyWriter, with_writer};
 use super::counters::Counters;
-use super::flusher::if_room;
 use super::key_set::KeySet;
 use super::open::{Intent, LockedStore};
 use super::store_writer::StoreWriter;
@@ -18,16 +18,19 @@ use crate::store::read::batch::answering;
 use crate::store::read::lookup::{self, Handle};
 use crate::{BatchError, Keys, Options, Result, Stats};
 
-/// The one handle that adds keys to a store. Threads may share it.
+/// A handle that adds keys to a store. Threads may share it. It is the store's only one, unless all
+/// are opened as [`shared`](Options::shared).
 ///
 /// Once an insert returns, every thread and process on the machine finds the key, even if this
 /// process is killed. After a [`sync`](Self::sync) or a [`close`](Self::close), the key also
 /// survives a power loss.
 ///
 /// When keys come slowly or syncs come often, the writer starts a log, and a thread of its own that
-/// moves the log's keys to the sub-filters. See [`Options::max_log_size`]. Dropping a writer closes it, but cannot report a failure.
+/// moves the log's keys to the sub-filters. See [`Options::max_log_size`].
+///
+/// Dropping a writer closes it, but cannot report a failure.
 pub struct Writer {
-    pub(crate) inner: Arc<StoreWriter>,
+    pub(crate) inner: AnyWriter,
     is_closed: bool,
 }
 
@@ -52,10 +55,7 @@ impl Writer {
     }
 
     fn start(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
-        let writer = Self::with_log_size(
-            LockedStore::acquire(path, options, intent)?,
-            options.max_log_size,
-        )?;
+        let writer = Self::new(AnyWriter::open(path, options, intent)?);
         if let Some(max_size) = options.max_size {
             writer.set_max_size(max_size)?;
         }
@@ -64,36 +64,40 @@ impl Writer {
 
     /// Becomes the writer of a store that the caller has locked. It never starts a log.
     pub(crate) fn of(store: LockedStore) -> Result<Self> {
-        Self::with_log_size(store, Some(0))
+        let writer = StoreWriter::open(store, Some(0))?;
+        Ok(Self::new(AnyWriter::Exclusive(writer)))
     }
 
-    fn with_log_size(store: LockedStore, max_log_size: Option<u64>) -> Result<Self> {
-        let inner = StoreWriter::open(store, max_log_size)?;
-        Ok(Self {
+    fn new(inner: AnyWriter) -> Self {
+        Self {
             inner,
             is_closed: false,
-        })
+        }
     }
 
     /// Adds the key unless it is probably present, and says whether it was new. Of several threads
-    /// that insert one key, at most one is told so.
+    /// or shared writers that insert one key, at most one is told so.
     #[inline]
     pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        self.inner.add::<false>(self.inner.hash(key.as_ref()))
+        with_writer!(&self.inner, |writer| writer
+            .add::<false>(writer.hash(key.as_ref())))
     }
 
     /// Adds the key without looking. That is faster, but a repeated key counts toward capacity.
     #[inline]
     pub fn append(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        self.inner
-            .add::<true>(self.inner.hash(key.as_ref()))
-            .map(drop)
+        with_writer!(&self.inner, |writer| writer
+            .add::<true>(writer.hash(key.as_ref())))
+        .map(drop)
     }
 
     /// Whether the key is probably present. `false` is certain. This never waits.
     #[inline]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        lookup::contains(&*self.inner, self.inner.hash(key.as_ref()))
+        with_writer!(&self.inner, |writer| lookup::contains(
+            writer,
+            writer.hash(key.as_ref())
+        ))
     }
 
     /// [`insert`](Self::insert) for each key in order, with the same answers, several times
@@ -104,13 +108,15 @@ impl Writer {
         new: &mut [bool],
     ) -> Result<(), BatchError> {
         answering(keys.len(), new, false, |new| {
-            self.inner.add_batch(&self.inner.hashed(keys), Some(new))
+            with_writer!(&self.inner, |writer| writer
+                .add_batch(&writer.hashed(keys), Some(new)))
         })
     }
 
     /// [`append`](Self::append) for each key in order.
     pub fn append_batch(&self, keys: &(impl Keys + ?Sized)) -> Result<(), BatchError> {
-        self.inner.add_batch(&self.inner.hashed(keys), None)
+        with_writer!(&self.inner, |writer| writer
+            .add_batch(&writer.hashed(keys), None))
     }
 
     /// [`contains`](Self::contains) for each key. `present` must be as long as `keys`.
@@ -119,7 +125,11 @@ impl Writer {
         keys: &(impl Keys + ?Sized),
         present: &mut [bool],
     ) -> Result<(), BatchError> {
-        lookup::contains_batch(&*self.inner, &self.inner.hashed(keys), present)
+        with_writer!(&self.inner, |writer| lookup::contains_batch(
+            writer,
+            &writer.hashed(keys),
+            present
+        ))
     }
 
     /// Marks the keys that are absent and the first of their kind in the batch, changing nothing.
@@ -127,7 +137,11 @@ impl Writer {
     /// Do the work for those and insert them afterwards: then a crash repeats work, and never
     /// skips it.
     pub fn preview(&self, keys: &(impl Keys + ?Sized), new: &mut [bool]) -> Result<(), BatchError> {
-        lookup::preview(&*self.inner, &self.inner.hashed(keys), new)
+        with_writer!(&self.inner, |writer| lookup::preview(
+            writer,
+            &writer.hashed(keys),
+            new
+        ))
     }
 
     /// Makes sure that the next `keys` new keys will fit, under the size cap and on the disk. If
@@ -136,7 +150,7 @@ impl Writer {
     /// The space is held until growth uses it or the writer closes.
     #[doc(hidden)]
     pub fn reserve(&self, keys: u64) -> Result<()> {
-        self.inner.reserve(keys)
+        self.inner.exclusive()?.reserve(keys)
     }
 
     /// Makes every key inserted before this call survive a power loss. Inserts go on meanwhile.
@@ -154,20 +168,26 @@ impl Writer {
 
     /// The latest bookmark, or no bytes if there is none.
     pub fn bookmark(&self) -> Result<Vec<u8>> {
-        Ok(self.inner.bookmark()?.bytes)
+        self.inner.bookmark()
     }
 
     /// Reads and verifies the whole store in sequence, at the disk's speed, so that no later lookup
     /// waits for the disk. Other threads may use the handle meanwhile. `progress` gets the bytes
     /// done and the total, and may [cancel](ProgressReply).
     pub fn preload<R: ProgressReply>(&self, progress: impl FnMut(u64, u64) -> R) -> Result<()> {
-        self.inner.refresh()?;
-        self.inner.chain().preload(&mut cancellable(progress))
+        with_writer!(&self.inner, |writer| {
+            writer.refresh()?;
+            writer.chain().preload(&mut cancellable(progress))
+        })
     }
 
     /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
     pub fn seed(&self) -> u64 {
-        self.inner.chain().identity.parameters.seed
+        with_writer!(&self.inner, |writer| writer
+            .chain()
+            .identity
+            .parameters
+            .seed)
     }
 
     /// The store's figures as of now.
@@ -177,7 +197,7 @@ impl Writer {
 
     /// What this writer has done since it was opened. It takes no lock, so it never waits.
     pub fn counters(&self) -> Counters {
-        self.inner.direct.meters.read()
+        self.inner.counters()
     }
 
     /// Durably changes the size cap, or with `None` removes it. A store never shrinks. After an
@@ -186,26 +206,24 @@ impl Writer {
         self.inner.set_max_size(bytes)
     }
 
-    /// Syncs, marks the store as cleanly closed, and lets another writer in.
+    /// Syncs, marks the store as cleanly closed, and lets another writer in. Of shared writers, the
+    /// last one out marks it.
     pub fn close(mut self) -> Result<()> {
         self.is_closed = true;
-        // The manifest may lag, so a full disk does not stop a store from closing.
-        if_room(self.inner.close()?)
+        self.inner.close()
     }
 
     /// [`close`](Self::close) for a build or a repair, which is not done until the manifest is.
     pub(crate) fn close_with_manifest(mut self) -> Result<Stats> {
         self.is_closed = true;
-        self.inner.close()??;
+        self.inner.exclusive()?.close()??;
         self.stats()
     }
 
     /// Raises the count of sub-filter `index` to `keys`, if that is still the tail.
     pub(crate) fn raise_count(&self, index: usize, keys: u64) -> Result<()> {
-        let (tail, file) = (
-            self.inner.direct.lock_tail()?,
-            &self.inner.chain().tail().file,
-        );
+        let writer = self.inner.exclusive()?;
+        let (tail, file) = (writer.direct.lock_tail()?, &writer.chain().tail().file);
         if file.header.index == index {
             tail.set_count(keys.max(file.status()?.keys));
         }
@@ -213,7 +231,7 @@ impl Writer {
     }
 
     pub(crate) fn append_hashes(&self, hashes: &[Hash]) -> Result<()> {
-        Ok(self.inner.add_batch(&hashes, None)?)
+        Ok(self.inner.exclusive()?.add_batch(&hashes, None)?)
     }
 }
 
@@ -229,14 +247,15 @@ impl Writer {
 
     /// An empty set whose scratch files are in this store's directory.
     pub fn key_set(&self) -> Result<KeySet> {
-        self.inner.refresh()?;
-        KeySet::within(self.inner.direct.directory().clone(), self.seed())
+        let writer = self.inner.exclusive()?;
+        writer.refresh()?;
+        KeySet::within(writer.direct.directory().clone(), self.seed())
     }
 
     /// Appends the keys, which must be absent, and syncs. A lack of room is found before any key
     /// is recorded.
     pub fn commit(&self, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
-        transaction::commit(&self.inner, keys, bookmark)
+        transaction::commit(self.inner.exclusive()?, keys, bookmark)
     }
 
     /// Reserves room for the keys, which must be absent, and durably notes them in the store
@@ -248,20 +267,28 @@ impl Writer {
         note: &[u8],
         bookmark: Option<&[u8]>,
     ) -> Result<Prepared<'_>> {
-        Prepared::create(&self.inner, keys, receipt, note, bookmark)
+        Prepared::create(self.inner.exclusive()?, keys, receipt, note, bookmark)
     }
 
     /// The transaction that an earlier writer prepared and did not finish, if there is one.
     pub fn prepared(&self) -> Result<Option<Prepared<'_>>> {
-        Prepared::find(&self.inner)
+        Prepared::find(self.inner.exclusive()?)
     }
 
     /// Whether one of the last 256 transactions that were finished had a receipt that starts with
     /// these bytes.
     pub fn has_receipt(&self, prefix: impl AsRef<[u8]>) -> Result<bool> {
-        let manifest = self.inner.direct.manifest()?;
+        let manifest = self.inner.exclusive()?.direct.manifest()?;
         let mut receipts = manifest.receipts().iter();
         Ok(receipts.any(|receipt| receipt.starts_with(prefix.as_ref())))
+    }
+}
+
+#[cfg(test)]
+impl Writer {
+    /// The inside of an exclusive writer.
+    pub(crate) fn store(&self) -> &StoreWriter {
+        self.inner.exclusive().unwrap()
     }
 }
 
@@ -277,7 +304,7 @@ impl fmt::Debug for Writer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_tuple("Writer")
-            .field(&self.inner.direct.directory().path())
+            .field(&self.inner.path())
             .finish()
     }
 }
@@ -302,12 +329,12 @@ mod tests {
             .no_growth(true)
             .seed(1);
         let writer = Writer::create(&scratch, &options).unwrap();
-        let file = &writer.inner.chain().tail().file;
+        let file = &writer.store().chain().tail().file;
         file.count().store(capacity - 1000, Relaxed);
         let keys: Vec<_> = (0..1001_u32).map(u32::to_le_bytes).collect();
         let offset = |key: &[u8; 4]| {
             file.header
-                .page_offset(file.lines().page_of(writer.inner.hash(key)) as u64)
+                .page_offset(file.lines().page_of(writer.store().hash(key)) as u64)
         };
         assert!(keys.iter().filter(|key| offset(key) > 1 << 32).count() > 100);
 

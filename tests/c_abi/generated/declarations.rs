@@ -6,9 +6,10 @@ mod error_kind;
 pub const HEADER: &str = include_str!(concat!(env!("OUT_DIR"), "/everbloom.h"));
 
 /// Fields that C++ and Go convert by hand, because they are no plain number or flag there.
-const BY_HAND: [&str; 9] = [
+const BY_HAND: [&str; 10] = [
     "size",
     "wait_ms",
+    "turn_wait_ms",
     "single_host",
     "given",
     "id",

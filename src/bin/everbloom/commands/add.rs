@@ -32,14 +32,19 @@ pub struct Add {
     summary: Summary,
     #[command(flatten)]
     writing: Writing,
+    /// Write beside other processes that give --shared too
+    ///
+    /// One that is stopped can hold up this run for as long as --wait says, or else for a minute.
+    #[arg(long, help_heading = "Sharing")]
+    shared: bool,
 }
 
 impl Add {
     pub fn run(self) -> Result<()> {
         let sources = self.input.find(Echo::Nothing)?;
-        let writer = Writer::open_or_create(&self.store, &self.writing.options())?;
-        let before = writer.stats()?.keys;
-        let (lines, stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
+        let options = self.writing.options().shared(self.shared);
+        let writer = Writer::open_or_create(&self.store, &options)?;
+        let ((lines, added), stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
             let mut input = sources.for_writer(&feed.writer)?.read()?;
             while let Some(batch) = input.next(&Round::PROMPT)? {
                 if self.assume_new {
@@ -48,12 +53,12 @@ impl Add {
                     feed.insert(batch)?;
                 }
             }
-            Ok(input.finish().records)
+            Ok((input.finish().records, feed.writer.counters().keys_new))
         })?;
         self.summary.print(&format!(
             "{} read, {} added; the store has {}",
             text::counted(lines, "line"),
-            text::count(stats.keys - before),
+            text::count(added),
             text::contents(&stats),
         ));
         Ok(())

@@ -1,21 +1,26 @@
 //! The end of the log, where records are added, and the limits on adding them.
 
-use std::sync::Arc;
-use std::time::Instant;
+use std::ops::Range;
 
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use crate::Result;
 use crate::filter::hash::Hash;
+use crate::filter::kernel::Simd;
 use crate::format::bookmark::Bookmark;
-use crate::format::log_file::Live;
+use crate::format::log_file::{Live, LogFile};
 use crate::format::log_records::{
-    COMMIT_SLOTS, Kind, MAX_KEY_SLOTS, Records, SPAN_SLOTS, commit_slots,
+    COMMIT_SLOTS, Kind, MAX_KEY_SLOTS, Record, Records, SPAN_SLOTS, commit_slots,
 };
-use crate::store::chain::pending::Pending;
+use crate::store::chain::pending::{LOOKAHEAD, Pending};
+use crate::store::write::tail::Mode;
 
 /// How far ahead of its end a new log's pages are written for the first time: 1 MiB.
 const INITIALIZE_AHEAD: u64 = 1 << 16;
 
-/// Keys that this writer has logged.
-#[derive(Clone, Copy, Default)]
+/// Keys that have been logged.
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub struct Tally {
     /// All of them. Each might take room in the tail.
     records: u64,
@@ -31,12 +36,6 @@ impl Tally {
             counted,
         }
     }
-}
-
-/// A bookmark, and the position of its commit if it is in the log.
-pub struct LoggedBookmark {
-    pub bookmark: Bookmark,
-    pub position: Option<u64>,
 }
 
 /// Why a record cannot be added now.
@@ -57,7 +56,8 @@ pub enum Chore {
 }
 
 /// The chain as the last checkpoint left it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub struct Base {
     /// The keys that had been logged when that checkpoint began. It applied all of them.
     pub tally: Tally,
@@ -66,66 +66,95 @@ pub struct Base {
     pub tail_capacity: u64,
 }
 
+/// Keys on their way to the log.
+pub struct Offer<'a> {
+    pub hashes: &'a [Hash],
+    /// Which of them the chain holds, and afterwards which were not new.
+    pub found: &'a mut [bool],
+    pub mode: Mode,
+    /// A new key can match a checkpoint's bits by chance. If a power loss then takes those bits,
+    /// nothing else stands for the key, so while they are not flushed a found key is logged too.
+    pub logs_found_keys: bool,
+}
+
+impl Offer<'_> {
+    #[inline(always)]
+    pub fn has_nothing_to_log(&self) -> bool {
+        !self.logs_found_keys && !self.found.contains(&false)
+    }
+}
+
+/// It is all words, so that shared writers can keep it in a map. Those that each key changes come
+/// first.
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
+#[repr(C)]
 pub struct Appender {
-    pub pending: Arc<Pending>,
-    /// Slots from this position on are in use.
-    pub start: u64,
+    pub end: u64,
+    pub tally: Tally,
+    /// The [`Kind`] of the last key since the last commit.
+    kind: u64,
     /// The end of the last commit.
     pub committed: u64,
-    pub end: u64,
-    kind: Kind,
-    pub tally: Tally,
+    bookmark_sequence: u64,
+    /// One more than the position of the latest commit with a bookmark, or zero.
+    bookmark_after: u64,
+    /// Slots from this position on are in use.
+    pub start: u64,
+    pub slots: u64,
     base: Base,
     /// The chain's capacity, with the sub-filters that are reserved.
     pub reserved_capacity: u64,
-    /// The background thread has failed to reserve more, and need not try again yet.
-    pub is_reserve_refused: bool,
-    pub bookmark: Arc<LoggedBookmark>,
+    /// 1 if the background thread has failed to reserve more, and need not try again yet.
+    is_reserve_refused: u64,
     /// The positions of this file's first lap whose pages have not been written yet.
-    pub uninitialized: std::ops::Range<u64>,
-    /// When the last checkpoint began, unless there has been a sync since.
-    pub unsynced_since: Option<Instant>,
-    /// The log is being emptied for good, so it takes no more records.
-    pub is_draining: bool,
-    /// The background thread knows that there is a chore.
-    pub has_called: bool,
+    uninitialized: [u64; 2],
 }
 
 impl Appender {
-    pub fn new(pending: Arc<Pending>, start: u64, base: Base, bookmark: Bookmark) -> Self {
+    pub fn new(slots: u64, start: u64, base: Base, bookmark_sequence: u64) -> Self {
         Self {
-            start,
-            committed: start,
             end: start,
-            kind: Kind::Inserted,
             tally: base.tally,
+            kind: Kind::Inserted as u64,
+            committed: start,
+            bookmark_sequence,
+            bookmark_after: 0,
+            start,
+            slots,
             base,
             reserved_capacity: base.capacity,
-            is_reserve_refused: false,
-            bookmark: Arc::new(LoggedBookmark {
-                bookmark,
-                position: None,
-            }),
-            uninitialized: start..start + pending.log.slots,
-            unsynced_since: Some(Instant::now()),
-            is_draining: false,
-            has_called: false,
-            pending,
+            is_reserve_refused: 0,
+            uninitialized: [start, start + slots],
         }
     }
 
-    fn free_slots(&self) -> u64 {
-        self.start + self.pending.log.slots - self.end
+    /// Takes note that the log has moved to a new file.
+    pub fn move_to(&mut self, slots: u64) {
+        (self.slots, self.uninitialized) = (slots, [self.end, self.start + slots]);
+    }
+
+    pub fn free_slots(&self) -> u64 {
+        self.start + self.slots - self.end
     }
 
     /// The slots that are left for new keys while a checkpoint runs.
     fn headroom(&self) -> u64 {
-        self.pending.log.slots * 3 / 20
+        self.slots * 3 / 20
+    }
+
+    /// The new keys that no checkpoint has applied.
+    pub fn pending_keys(&self) -> u64 {
+        self.tally.counted.saturating_sub(self.base.tally.counted)
     }
 
     /// The store's count of keys, with those in the log.
     pub fn keys(&self) -> u64 {
-        self.base.keys + self.tally.counted - self.base.tally.counted
+        self.base.keys + self.pending_keys()
+    }
+
+    /// Whether a checkpoint would have any key to look at.
+    pub fn has_keys(&self) -> bool {
+        self.tally.records > self.base.tally.records
     }
 
     /// The most keys that the chain can have once the log has been applied.
@@ -136,6 +165,12 @@ impl Appender {
     /// The capacity that should be reserved, so that inserts do not have to wait for it.
     pub fn wanted_capacity(&self) -> u64 {
         self.most_keys() + self.headroom().min(self.base.tail_capacity / 2) + 1
+    }
+
+    /// Takes note of the capacity that a reservation reached, or that it failed.
+    pub fn note_reserved(&mut self, capacity: Option<u64>) {
+        self.reserved_capacity = self.reserved_capacity.max(capacity.unwrap_or(0));
+        self.is_reserve_refused = capacity.is_none().into();
     }
 
     #[inline(always)]
@@ -150,8 +185,14 @@ impl Appender {
         }
     }
 
-    pub fn has_room_for_bookmark(&self, bytes: usize) -> bool {
-        self.free_slots() >= commit_slots(bytes)
+    pub fn has_room_for(&self, bookmark: Option<&[u8]>) -> bool {
+        bookmark.is_none_or(|bytes| self.free_slots() >= commit_slots(bytes.len()))
+    }
+
+    /// How many keys the log surely takes before one has to wait.
+    #[cfg(test)]
+    pub fn room(&self) -> u64 {
+        (self.free_slots().saturating_sub(8) / 2).min(self.reserved_capacity - self.most_keys())
     }
 
     pub fn is_nearly_full(&self) -> bool {
@@ -160,13 +201,10 @@ impl Appender {
 
     #[inline(always)]
     pub fn chore(&self) -> Option<Chore> {
-        if self.is_draining {
-            None
-        } else if self.wanted_capacity() > self.reserved_capacity && !self.is_reserve_refused {
+        let [uninitialized, first_lap_end] = self.uninitialized;
+        if self.wanted_capacity() > self.reserved_capacity && self.is_reserve_refused == 0 {
             Some(Chore::Reserve)
-        } else if !self.uninitialized.is_empty()
-            && self.end + INITIALIZE_AHEAD / 2 > self.uninitialized.start
-        {
+        } else if uninitialized < first_lap_end && self.end + INITIALIZE_AHEAD / 2 > uninitialized {
             Some(Chore::Initialize)
         // A checkpoint as soon as the tail is full keeps the next one from writing two sub-filters.
         } else if self.is_nearly_full() || self.keys() > self.base.capacity {
@@ -177,19 +215,61 @@ impl Appender {
     }
 
     /// The next positions whose pages should be written for the first time.
-    pub fn take_uninitialized(&mut self) -> std::ops::Range<u64> {
-        let start = self.uninitialized.start.max(self.end);
-        self.uninitialized.start = self.uninitialized.end.min(start + INITIALIZE_AHEAD);
-        start..self.uninitialized.start
+    pub fn take_uninitialized(&mut self) -> Range<u64> {
+        let [uninitialized, first_lap_end] = &mut self.uninitialized;
+        let start = self.end.max(*uninitialized);
+        *uninitialized = (start + INITIALIZE_AHEAD).min(*first_lap_end);
+        start..*uninitialized
     }
 
-    /// Adds a key. There must be no [`shortage`](Self::shortage). `is_indexed` says that the key is
-    /// pending already.
+    /// Logs keys in order. Returns how many it settled, and if that is not all, why.
     #[inline(always)]
-    pub fn push(&mut self, hash: Hash, kind: Kind, is_indexed: bool, durable: u64) {
-        let (pending, records) = (&*self.pending, Records(&self.pending.log));
-        if kind != self.kind {
-            (self.end, self.kind) = (records.write_kind(self.end, kind), kind);
+    pub fn add_each(
+        &mut self,
+        pending: &Pending,
+        simd: impl Simd,
+        offer: Offer,
+        durable: u64,
+    ) -> Result<(usize, Option<Shortage>)> {
+        let hashes = offer.hashes;
+        hashes
+            .iter()
+            .take(LOOKAHEAD)
+            .for_each(|&hash| pending.prefetch(hash));
+        for (at, (&hash, found)) in hashes.iter().zip(offer.found).enumerate() {
+            if let Some(&later) = hashes.get(at + LOOKAHEAD) {
+                pending.prefetch(later);
+            }
+            if *found && !offer.logs_found_keys {
+                continue;
+            }
+            let is_pending = pending.holds(simd, hash)?;
+            let kind = match offer.mode {
+                Mode::Append => Kind::Appended,
+                Mode::Insert if is_pending => {
+                    *found = true;
+                    continue;
+                }
+                Mode::Insert if *found => Kind::Skipped,
+                Mode::Insert => Kind::Inserted,
+            };
+            if let Some(shortage) = self.shortage() {
+                return Ok((at, Some(shortage)));
+            }
+            self.push(pending, hash, kind, is_pending);
+            if self.end - self.committed >= SPAN_SLOTS {
+                self.commit(&pending.log, None, durable);
+            }
+        }
+        Ok((hashes.len(), None))
+    }
+
+    /// `is_indexed` says that the key is pending already.
+    #[inline(always)]
+    fn push(&mut self, pending: &Pending, hash: Hash, kind: Kind, is_indexed: bool) {
+        let records = Records(&pending.log);
+        if kind as u64 != self.kind {
+            (self.end, self.kind) = (records.write_kind(self.end, kind), kind as u64);
         }
         self.end = records.write_key(self.end, hash);
         self.tally.records += 1;
@@ -202,32 +282,44 @@ impl Appender {
         if !is_indexed {
             pending.add(hash, self.end);
         }
-        if self.end - self.committed >= SPAN_SLOTS {
-            self.commit(None, durable);
-        }
     }
 
     /// Closes the span, if it has any records or there is a bookmark.
-    pub fn commit(&mut self, bookmark: Option<&[u8]>, durable: u64) {
+    pub fn commit(&mut self, log: &LogFile, bookmark: Option<&[u8]>, durable: u64) {
         if bookmark.is_none() && self.committed == self.end {
             return;
         }
-        let bookmark = bookmark.map(|bytes| self.bookmark.bookmark.next(bytes));
-        let log = &self.pending.log;
-        let commit =
-            Records(log).write_commit(self.committed..self.end, durable, bookmark.as_ref());
-        (self.committed, self.end, self.kind) = (commit.end(), commit.end(), Kind::Inserted);
+        let numbered = bookmark.map(|bytes| (self.bookmark_sequence + 1, bytes));
+        let commit = Records(log).write_commit(self.committed..self.end, durable, numbered);
+        (self.committed, self.end) = (commit.end(), commit.end());
+        self.kind = Kind::Inserted as u64;
         log.set(Live::End, self.end);
-        if let Some(bookmark) = bookmark {
-            let position = Some(commit.position);
-            self.bookmark = Arc::new(LoggedBookmark { bookmark, position });
+        if let Some((sequence, _)) = numbered {
+            (self.bookmark_sequence, self.bookmark_after) = (sequence, commit.position + 1);
         }
     }
 
+    /// The latest bookmark, if its commit is at `position` or later. No checkpoint may free that.
+    pub fn bookmark_from(&self, log: &LogFile, position: u64) -> Option<Bookmark> {
+        let at = (self.bookmark_after.checked_sub(1)).filter(|&at| at >= position)?;
+        match Records(log).at(at) {
+            (Record::Commit(commit), _) => Records(log).bookmark(&commit),
+            _ => None,
+        }
+    }
+
+    /// Flushes the committed records from `durable` on, and says so in the log's header. Returns how
+    /// many bytes that took. The caller must have the turn to flush.
+    pub fn flush_committed(&self, log: &LogFile, durable: u64) -> Result<u64> {
+        let bytes = log.flush_records(durable..self.committed)?;
+        log.set(Live::Durable, self.committed);
+        log.set(Live::Bookmark, self.bookmark_after);
+        Ok(bytes)
+    }
+
     /// Takes note of a finished checkpoint.
-    pub fn rebase(&mut self, base: Base) {
-        self.base = base;
-        self.is_reserve_refused = false;
-        self.pending.log.set(Live::Keys, self.keys());
+    pub fn rebase(&mut self, log: &LogFile, base: Base) {
+        (self.base, self.is_reserve_refused) = (base, 0);
+        log.set(Live::Keys, self.keys());
     }
 }

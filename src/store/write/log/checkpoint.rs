@@ -4,23 +4,37 @@
 //! a log, and the files end up the same. The order of writes is: the log up to a commit, the tail,
 //! the bookmark, and last the log's header, which frees the records.
 
-use std::time::Instant;
+use std::sync::Arc;
 
-use super::appender::{Base, Tally};
-use super::queue::LogQueue;
+use super::appender::{Appender, Base, Tally};
+use super::signals::Signals;
 use crate::filter::hash::Hash;
 use crate::format::log_file::{Checkpoint, LogFile};
 use crate::format::log_records::{Kind, Records};
 use crate::store::chain::Chain;
+use crate::store::chain::pending::Pending;
 use crate::store::read::sweep::{SWEEP_KEYS, Sweep};
 use crate::store::write::chain_writer::LockedChain;
 use crate::store::write::tail::Mode;
 use crate::{ErrorKind, Result};
 
+/// A log that takes keys, from one process or from several, as a checkpoint sees it.
+pub trait Queue {
+    fn signals(&self) -> Signals<'_>;
+    /// Every record before this position is on the disk.
+    fn durable(&self) -> u64;
+    /// Runs `work` under the appender's lock.
+    fn with_appender<T>(&self, work: impl FnOnce(&mut Appender, &Arc<Pending>) -> T) -> Result<T>;
+    /// Makes the records before `position`, which is the end of a commit, durable.
+    fn flush_to(&self, position: u64) -> Result<()>;
+    /// Runs `flush` while nothing else flushes the log. An error from it poisons the writer.
+    fn flush_in_turn(&self, flush: impl FnOnce() -> Result<()>) -> Result<()>;
+}
+
 /// Who applies the keys.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Replay {
-    /// The writer that logged them.
+    /// The first to try, who knows that the tail has none of their bits.
     Live,
     /// The next writer. The tail may have some of their bits already, so a key that is found may
     /// never have been counted.
@@ -41,30 +55,35 @@ impl Replay {
 /// Where [`drain`] cut the log.
 pub struct Cut {
     position: u64,
-    tally: Tally,
+    pub tally: Tally,
 }
 
 /// Applies the keys logged so far, and frees their slots. New keys go on coming meanwhile.
 pub fn run(
     locked: &mut LockedChain,
-    queue: &LogQueue,
+    queue: &impl Queue,
     while_unflushed: impl FnOnce(),
-) -> Result<()> {
-    let writer = locked.writer;
-    let Cut { position, tally } = drain(locked, queue, while_unflushed)?;
-    let (pending, start) = queue.with_appender(writer, |appender| {
-        (appender.pending.clone(), appender.start)
+) -> Result<Cut> {
+    let cut = drain(locked, queue, while_unflushed)?;
+    let (pending, start) =
+        queue.with_appender(|appender, pending| (pending.clone(), appender.start))?;
+    store_progress(locked, queue, &pending.log, cut.position, 0)?;
+    let base = base(&locked.writer.chain, cut.tally)?;
+    queue.with_appender(|appender, _| {
+        appender.rebase(&pending.log, base);
+        queue.signals().next_round();
     })?;
-    store_progress(locked, queue, &pending.log, position, 0)?;
-    let base = base(&writer.chain, tally)?;
-    queue.with_appender(writer, |appender| {
-        appender.rebase(base);
-        queue.next_round();
-    })?;
-    pending.forget(start..position);
-    queue.with_appender(writer, |appender| {
-        (appender.start, appender.has_called) = (position, false)
-    })
+    pending.forget(start..cut.position);
+    queue.with_appender(|appender, _| appender.start = cut.position)?;
+    Ok(cut)
+}
+
+/// Reserves sub-filters until the log can admit keys up to this capacity.
+pub fn reserve(locked: &mut LockedChain, queue: &impl Queue, capacity: u64) -> Result<()> {
+    let log_bytes = queue.with_appender(|_, pending| pending.log.bytes())?;
+    let reserved = (locked.flusher).reserve(&locked.writer.chain, capacity, log_bytes);
+    queue.with_appender(|appender, _| appender.note_reserved(reserved.as_ref().ok().copied()))?;
+    reserved.map(drop)
 }
 
 pub fn base(chain: &Chain, tally: Tally) -> Result<Base> {
@@ -79,51 +98,40 @@ pub fn base(chain: &Chain, tally: Tally) -> Result<Base> {
 /// Makes the chain and the bookmark's file durably hold all that has been logged so far.
 pub fn drain(
     locked: &mut LockedChain,
-    queue: &LogQueue,
+    queue: &impl Queue,
     while_unflushed: impl FnOnce(),
 ) -> Result<Cut> {
     let writer = locked.writer;
-    let (pending, bookmark, start, cut) = queue.with_appender(writer, |appender| {
-        appender.commit(None, queue.flushes.durable());
-        appender.unsynced_since = Some(Instant::now());
-        let cut = Cut {
-            position: appender.end,
-            tally: appender.tally,
-        };
-        (
-            appender.pending.clone(),
-            appender.bookmark.clone(),
-            appender.start,
-            cut,
-        )
+    let (at_cut, pending) = queue.with_appender(|appender, pending| {
+        appender.commit(&pending.log, None, queue.durable());
+        (*appender, pending.clone())
     })?;
+    let (log, start, end) = (&pending.log, at_cut.start, at_cut.end);
     // Recovery counts the tail's keys from the log, so no key's bits may outlast its record.
-    queue.flush_to(writer, cut.position)?;
-    writer
-        .health
-        .poison_on_error(Records(&pending.log).verify(start..cut.position))?;
+    queue.flush_to(end)?;
+    (writer.health).poison_on_error(Records(log).verify(start..end))?;
 
-    queue.set_unflushed_bits(true);
-    apply(locked, queue, &pending.log, cut.position, Replay::Live)?;
+    queue.signals().set_unflushed_bits(true);
+    apply(locked, queue, log, end, Replay::Live)?;
     while_unflushed();
     settle(locked)?;
-    queue.set_unflushed_bits(false);
+    queue.signals().set_unflushed_bits(false);
 
-    locked.flusher.store_bookmark(bookmark.bookmark.clone())?;
-    let meters = &writer.meters;
-    meters.checkpointed.raise_to(cut.tally.counted);
-    meters
-        .synced
-        .raise_to(meters.set_directly.get() + cut.tally.counted);
-    meters.checkpoints.add(1);
-    Ok(cut)
+    if let Some(bookmark) = at_cut.bookmark_from(log, start) {
+        locked.flusher.store_bookmark(bookmark)?;
+    }
+    writer.meters.checkpoints.add(1);
+    Ok(Cut {
+        position: end,
+        tally: at_cut.tally,
+    })
 }
 
 /// Sets the bits of the keys between the log's last checkpoint and `end`, and grows the chain where
 /// they fill it. If growth fails, calling this again goes on from there.
 pub fn apply(
     locked: &mut LockedChain,
-    queue: &LogQueue,
+    queue: &impl Queue,
     log: &LogFile,
     end: u64,
     replay: Replay,
@@ -199,23 +207,22 @@ pub fn settle(locked: &LockedChain) -> Result<()> {
 /// Durably says that the settled chain has the keys before `start`, and `applied` keys after it.
 fn store_progress(
     locked: &LockedChain,
-    queue: &LogQueue,
+    queue: &impl Queue,
     log: &LogFile,
     start: u64,
     applied: u64,
 ) -> Result<()> {
-    let (health, tail) = (&locked.writer.health, &locked.writer.chain.tail().file);
-    let _turn = queue.flushes.turn();
-    health.require_good()?;
-    let (last, status) =
-        health.poison_on_error(log.checkpoint().and_then(|last| Ok((last, tail.status()?))))?;
-    log.store_checkpoint(Checkpoint {
-        serial: last.serial + 1,
-        start,
-        applied,
-        tail_index: tail.header.index as u64,
-        tail_epoch: status.epoch.into(),
-        tail_keys: status.keys,
-    });
-    health.poison_on_error(log.flush_header())
+    let tail = &locked.writer.chain.tail().file;
+    queue.flush_in_turn(|| {
+        let (last, status) = (log.checkpoint()?, tail.status()?);
+        log.store_checkpoint(Checkpoint {
+            serial: last.serial + 1,
+            start,
+            applied,
+            tail_index: tail.header.index as u64,
+            tail_epoch: status.epoch.into(),
+            tail_keys: status.keys,
+        });
+        log.flush_header()
+    })
 }

@@ -25,7 +25,7 @@ use crate::store::write::create::random;
 use crate::store::write::flusher::{Flusher, if_room};
 
 /// A log under a temporary name. Unless it is installed, dropping this removes it.
-struct NewLog<'a> {
+pub struct NewLog<'a> {
     writer: &'a ChainWriter,
     staged: Option<Staged>,
     pending: Arc<Pending>,
@@ -33,7 +33,8 @@ struct NewLog<'a> {
 }
 
 impl<'a> NewLog<'a> {
-    fn create(writer: &'a ChainWriter, id: [u8; 16], slots: u64, start: u64) -> Result<Self> {
+    /// An empty log, whose first record will be at the position `start`.
+    pub fn create(writer: &'a ChainWriter, id: [u8; 16], slots: u64, start: u64) -> Result<Self> {
         let directory = writer.directory();
         // A log is not worth the last of the disk's space.
         directory.require_free_space(2 * file_bytes(slots))?;
@@ -104,7 +105,7 @@ pub fn start(writer: &ChainWriter, queue: &LogQueue, policy: &Policy) -> Result<
     };
     shared_memory::remove_abandoned();
     let start = queue.flushes.durable();
-    let mut new = NewLog::create(writer, random()?, slots, start)?;
+    let new = NewLog::create(writer, random()?, slots, start)?;
     flusher.sync_tail(&chain.tail().file, None)?;
     drop(flusher);
 
@@ -113,6 +114,21 @@ pub fn start(writer: &ChainWriter, queue: &LogQueue, policy: &Policy) -> Result<
     if writer.is_logging() || queue.flushes.durable() != start || room < file_bytes(slots) {
         return Ok(());
     }
+    let (appender, pending) = switch_to(&mut locked, new, start)?;
+    let bookmark = locked.flusher.bookmark().current.clone();
+    queue.bookmark.store(Some(Arc::new(bookmark)));
+    queue.activate(appender, pending)?;
+    locked.set_logging(true);
+    Ok(())
+}
+
+/// Durably makes `new` the store's log.
+pub fn switch_to(
+    locked: &mut LockedChain,
+    mut new: NewLog,
+    start: u64,
+) -> Result<(Appender, Arc<Pending>)> {
+    let (writer, chain) = (locked.writer, &locked.writer.chain);
     // From here on a sync flushes only the log, so the tail must have nothing left to flush.
     let tail = &chain.tail().file;
     locked.flusher.settle(tail)?;
@@ -144,30 +160,22 @@ pub fn start(writer: &ChainWriter, queue: &LogQueue, policy: &Policy) -> Result<
     if let Err(error) = announce() {
         locked.flusher.set_has_log(false);
         if new.staged.is_none() {
-            let _ = remove(&locked);
+            let _ = remove(locked);
         }
         return Err(error);
     }
-    locked.flusher.switch(tail, State::Logging)?;
+    locked.flusher.set_state(tail, State::Logging)?;
 
-    let bookmark = locked.flusher.bookmark().current.clone();
-    let appender = Appender::new(new.into_use(), start, base, bookmark);
-    queue.set_current(appender.pending.clone());
-    queue.bookmark.store(Some(appender.bookmark.clone()));
-    let mut guard = queue.lock(writer)?;
-    *guard = Some(appender);
-    queue.next_round();
-    locked.set_logging(true);
-    Ok(())
+    let sequence = locked.flusher.bookmark().current.sequence;
+    let appender = Appender::new(new.pending.log.slots, start, base, sequence);
+    Ok((appender, new.into_use()))
 }
 
 /// Moves the log to a larger file, if the tail has outgrown it. Inserts and syncs wait only while
 /// the last few records are copied and the file gets its name.
 pub fn enlarge(locked: &mut LockedChain, queue: &LogQueue, policy: &Policy) -> Result<()> {
     let writer = locked.writer;
-    let (old, start) = queue.with_appender(writer, |appender| {
-        (appender.pending.clone(), appender.start)
-    })?;
+    let (old, start) = queue.with_log(|log| (log.pending.clone(), log.appender.start))?;
     let wanted = wanted_slots(writer, &mut locked.flusher, policy, old.log.bytes())?;
     let Some(slots) = wanted.filter(|&slots| slots > old.log.slots * 5 / 4) else {
         return Ok(());
@@ -179,16 +187,16 @@ pub fn enlarge(locked: &mut LockedChain, queue: &LogQueue, policy: &Policy) -> R
         pending.log.copy_from(&old.log, positions.clone());
         pending.add_records(positions, |_| true)
     };
-    let copied = queue.with_appender(writer, |appender| appender.end)?;
+    let copied = queue.with_log(|log| log.appender.end)?;
     copy(start..copied)?;
     pending.log.initialize(start..copied)?;
 
     let turn = queue.flushes.turn();
-    let mut guard = queue.lock(writer)?;
-    let appender = guard
+    let mut guard = queue.lock()?;
+    let active = guard
         .as_mut()
         .expect("the log stops only under the chain's locks");
-    copy(copied..appender.end)?;
+    copy(copied..active.appender.end)?;
     pending.log.store_checkpoint(old.log.checkpoint()?);
     for word in [Live::End, Live::Keys, Live::Durable, Live::Bookmark] {
         old.log
@@ -199,8 +207,8 @@ pub fn enlarge(locked: &mut LockedChain, queue: &LogQueue, policy: &Policy) -> R
     new.install()?;
     // The old file has lost its name, so there is no way back.
     writer.health.poison_on_error(writer.directory().sync())?;
-    appender.pending = new.into_use();
-    appender.uninitialized = appender.end..start + slots;
+    active.pending = new.into_use();
+    active.appender.move_to(slots);
     queue.set_current(pending.clone());
     old.log.retire();
     drop((guard, turn));
@@ -215,18 +223,15 @@ pub fn stop(locked: &mut LockedChain, queue: &LogQueue) -> Result<()> {
         return Ok(());
     }
     // Inserts and syncs now wait for the chain's locks, and then see whether there is still a log.
-    let pending = queue.with_appender(writer, |appender| {
-        appender.is_draining = true;
-        appender.pending.clone()
+    let pending = queue.with_log(|log| {
+        log.is_draining = true;
+        log.pending.clone()
     })?;
-    if let Err(error) = checkpoint::drain(locked, queue, || ()) {
-        queue
-            .with_appender(writer, |appender| appender.is_draining = false)
-            .ok();
-        return Err(error);
-    }
+    let cut = checkpoint::drain(locked, queue, || ())
+        .inspect_err(|_| drop(queue.with_log(|log| log.is_draining = false)))?;
+    queue.count_as_applied(&cut);
     leave_logging(locked)?;
-    *queue.lock(writer)? = None;
+    *queue.lock()? = None;
     queue.pending.store(None);
     pending.log.retire();
     let removed = remove(locked);
@@ -234,26 +239,29 @@ pub fn stop(locked: &mut LockedChain, queue: &LogQueue) -> Result<()> {
     removed.and_then(|()| if_room(locked.flusher.publish_manifest(&writer.chain)))
 }
 
-/// Applies the log that a dead writer left, and deletes it.
-pub fn recover(locked: &mut LockedChain, queue: &LogQueue) -> Result<()> {
+/// Applies a log that no one is adding to, and deletes it. The records before `durable` are known to
+/// be on the disk.
+pub fn absorb(locked: &mut LockedChain, replay: Replay, durable: u64) -> Result<()> {
     let writer = locked.writer;
     let tail = &writer.chain.tail().file;
     let opened = rules::with_log(writer.directory(), tail, tail.status()?, true, Ok)?;
     let rules::OpenLog {
+        file,
         log,
         checkpoint,
         tail_keys,
         ..
     } = opened.ok_or_else(|| writer.own.replaced(LOG))?;
     writer.own.adopt(LOG, log.inode);
+    file.allocate(log.bytes())?;
     let extent = Records(&log).scan(checkpoint.start)?;
     // The last writer may not have flushed these records, or may have seen that fail.
-    log.mark_dirty(checkpoint.start..extent.end);
+    log.mark_dirty(checkpoint.start.max(durable)..extent.end);
     log.flush_all()?;
 
     // The tail's own count may or may not include the keys of an interrupted checkpoint.
     locked.tail.set_count(tail_keys);
-    checkpoint::apply(locked, queue, &log, extent.end, Replay::Recovery)?;
+    checkpoint::apply(locked, &LogQueue::new(writer), &log, extent.end, replay)?;
     checkpoint::settle(locked)?;
     if let Some(bookmark) = extent
         .bookmark
@@ -272,7 +280,7 @@ pub fn recover(locked: &mut LockedChain, queue: &LogQueue) -> Result<()> {
 fn leave_logging(locked: &mut LockedChain) -> Result<()> {
     locked
         .flusher
-        .switch(&locked.writer.chain.tail().file, State::Open)?;
+        .set_state(&locked.writer.chain.tail().file, State::Open)?;
     locked.set_logging(false);
     locked.flusher.set_has_log(false);
     Ok(())

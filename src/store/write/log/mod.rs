@@ -4,14 +4,13 @@
 //! page at each sync. So new keys are appended to the log instead, 16 bytes each, and a sync flushes
 //! only those. A *checkpoint* later sets the bits of millions of keys at once.
 
-mod appender;
+pub mod appender;
 pub mod checkpoint;
 mod flush_turns;
 pub mod lifecycle;
 pub mod policy;
 pub mod queue;
+pub mod signals;
 #[cfg(test)]
 mod tests;
 pub mod worker;
-
-pub use appender::{Chore, Shortage};

@@ -14,7 +14,7 @@ use crate::{ErrorKind, Options, Reader, ShipOptions, Writer, snapshot};
 
 fn logging(store: &Path, options: &Options) -> Writer {
     let writer = Writer::create(store, &options.clone().seed(1)).unwrap();
-    writer.inner.start_log().unwrap();
+    writer.store().start_log().unwrap();
     writer
 }
 
@@ -31,7 +31,7 @@ fn a_reader_with_its_own_index_shows_no_bookmark_whose_flush_failed() {
     let store = tempfile::tempdir().unwrap();
     let writer = logging(store.path(), &strict());
     writer.sync_with_bookmark(b"durable").unwrap();
-    remove_shared_index(&writer.inner.refresh().unwrap().as_ref().unwrap().log);
+    remove_shared_index(&writer.store().refresh().unwrap().as_ref().unwrap().log);
     let fail_flushes = |call: Call, _| match call.is_flush() {
         true => Err(io::Error::from_raw_os_error(libc::EIO)),
         false => Ok(false),
@@ -114,7 +114,7 @@ fn a_start_that_failed_leaves_no_trace_in_the_closed_store_or_in_a_snapshot() {
             false => Ok(false),
         }
     };
-    seam::with_hook(Box::new(fail_the_logs_name), || writer.inner.start_log()).unwrap();
+    seam::with_hook(Box::new(fail_the_logs_name), || writer.store().start_log()).unwrap();
     assert!(requires_a_feature(&store));
     snapshot(&store, &copy, &ShipOptions::new(), |_, _| ()).unwrap();
     writer.close().unwrap();
@@ -132,7 +132,7 @@ fn a_sync_of_the_log_notices_a_tail_that_was_overwritten_in_place() {
         fs::read(&tail).unwrap(),
         Writer::open(&store, &Options::new()).unwrap(),
     );
-    writer.inner.start_log().unwrap();
+    writer.store().start_log().unwrap();
     File::options()
         .write(true)
         .open(&tail)

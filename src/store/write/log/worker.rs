@@ -52,6 +52,10 @@ impl Worker {
         !state.is_stopping
     }
 
+    pub fn is_stopping(&self) -> bool {
+        self.state().is_stopping
+    }
+
     /// Waits for the thread to finish what it is doing, and to end.
     pub fn stop(&self) {
         let mut state = self.state();

@@ -1,0 +1,62 @@
+//! Adding a batch of keys, through either kind of writer.
+
+use super::counters::Meters;
+use super::tail::Mode;
+use crate::filter::hash::Hash;
+use crate::filter::keys::Source;
+use crate::store::read::batch::{self, Call};
+use crate::store::read::lookup::Handle;
+use crate::store::read::sweep::Sweep;
+use crate::{BatchError, Result};
+
+/// A writer, as batches see it.
+pub trait Adder: Handle + Sized {
+    fn meters(&self) -> &Meters;
+
+    /// Adds one key, and says whether it was counted. The mode is a constant, so that each gets code
+    /// of its own.
+    fn add<const APPENDS: bool>(&self, hash: Hash) -> Result<bool>;
+
+    /// Returns how many of the sweep's keys it settled.
+    fn add_sweep(&self, sweep: &mut Sweep, mode: Mode) -> Result<usize>;
+
+    /// Inserts the keys and says which were `new` or, with no room for answers, appends them.
+    fn add_batch(&self, source: &dyn Source, new: Option<&mut [bool]>) -> Result<(), BatchError> {
+        self.refresh().map_err(|error| error.after(0))?;
+        let mut addition = Addition { writer: self, new };
+        batch::run(self.chain(), self.sweeps(), source, &mut addition)
+    }
+}
+
+struct Addition<'a, W> {
+    writer: &'a W,
+    new: Option<&'a mut [bool]>,
+}
+
+impl<W: Adder> Call for Addition<'_, W> {
+    fn searches(&self) -> bool {
+        self.new.is_some()
+    }
+
+    fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
+        let Some(new) = &mut self.new else {
+            return self.writer.add_sweep(sweep, Mode::Append);
+        };
+        let settled = self.writer.add_sweep(sweep, Mode::Insert)?;
+        let mut repeats = 0;
+        for (new, &found) in new[first..][..settled].iter_mut().zip(sweep.found()) {
+            *new = !found;
+            repeats += u32::from(found);
+        }
+        self.writer.meters().repeats.add(repeats.into());
+        Ok(settled)
+    }
+
+    fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
+        match &mut self.new {
+            Some(new) => new[position] = self.writer.add::<false>(hash)?,
+            None => _ = self.writer.add::<true>(hash)?,
+        }
+        Ok(())
+    }
+}
