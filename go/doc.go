@@ -3,7 +3,8 @@
 // A store is a directory that remembers a set of keys. Asked about a key that was added, it always
 // says "present". Asked about any other key, it wrongly says so no more often than the error rate
 // that you chose, however far it has grown. Keys are any bytes; they cannot be listed or removed.
-// One [Writer] and any number of [Reader]s, in any processes of one machine, share a store.
+// A store has one [Writer] or several shared ones, and any number of [Reader]s, in any processes of
+// one machine.
 //
 // The package uses cgo, and finds the installed C library through pkg-config.
 //
@@ -19,6 +20,13 @@
 // When keys come slowly or syncs come often, a writer starts a log by itself, so that a sync writes
 // only the new keys. Call [Writer.Preload] at the start, sync as often as you like, and export
 // [Writer.Counters] to your monitoring.
+//
+// # Shared writers
+//
+// Processes that each set Shared in their [Options] may write to a store at the same time. Any of
+// them may be killed, and the others go on. One that is stopped can hold up the other writers' calls,
+// which then give [ErrLocked] after TurnWait; no context ends that wait. There is still one bookmark,
+// and the latest sync's wins. Goroutines of one process need none of this: they share one [Writer].
 //
 // # Batches
 //

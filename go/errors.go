@@ -44,7 +44,7 @@ var (
 	// A given parameter contradicts the stored one.
 	ErrMismatch error = status(C.EVERBLOOM_MISMATCH)
 
-	// The store has another writer.
+	// The store has another writer, or a shared writer has held this one up for too long.
 	ErrLocked error = status(C.EVERBLOOM_LOCKED)
 
 	// A new key needs growth that the parameters or the size cap forbid. The store stays usable.

@@ -58,6 +58,10 @@ type Options struct {
 	// opens a writer of its own. Shared writers and any other kind keep each other out.
 	Shared bool
 
+	// How long another shared writer, such as a stopped one, may hold up a call before
+	// [ErrLocked]. The default is Wait if that is not 0, and otherwise a minute.
+	TurnWait time.Duration
+
 	// End of generated code.
 
 	// Wait is how long to wait for another writer to leave, before [ErrLocked]. The call's context
@@ -130,7 +134,12 @@ func (o *Options) toC() *C.everbloom_options {
 		c.given |= C.EVERBLOOM_GIVEN_MAX_LOG_SIZE
 	}
 	c.shared = flag(o.Shared)
+	setMilliseconds(&c.turn_wait_ms, o.TurnWait)
 	// End of generated code.
+	// The library is not told of Wait, so it cannot default to that by itself.
+	if o.TurnWait <= 0 {
+		setMilliseconds(&c.turn_wait_ms, o.Wait)
+	}
 	return c
 }
 

@@ -8,9 +8,9 @@ import (
 	"unsafe"
 )
 
-// A Writer is the one handle that may change a store. It is safe for concurrent use, Close included.
-// Lookups never wait, and inserts go on during a sync. From Go 1.24, calls with one key do not
-// allocate.
+// A Writer is a handle that may change a store: the only one, unless each asks for Shared in its
+// [Options]. It is safe for concurrent use, Close included. Lookups never wait, and inserts go on
+// during a sync. From Go 1.24, calls with one key do not allocate.
 type Writer struct {
 	handle handle
 	c      *C.everbloom_writer
@@ -22,7 +22,7 @@ func Create(ctx context.Context, path string, options *Options) (*Writer, error)
 }
 
 // Open opens a store for writing, and recovers it if its last writer died. It gives [ErrLocked] if
-// the store has a writer already; see [Options] for how to wait.
+// the store has a writer already, unless both are shared; see [Options] for how to wait.
 func Open(ctx context.Context, path string, options *Options) (*Writer, error) {
 	return openWriter(ctx, path, C.EVERBLOOM_OPEN, orZero(options))
 }

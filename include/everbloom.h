@@ -4,7 +4,8 @@
  * A store is a directory that remembers a set of keys. Asked about a key that was added, it always
  * says "present". Asked about any other key, it wrongly says so no more often than the error rate
  * that you chose, however far it has grown. Keys are any bytes; they cannot be listed or removed.
- * One writer and any number of readers, in any processes of one machine, share a store.
+ * A store has one writer or several shared ones, and any number of readers, in any processes of one
+ * machine.
  *
  *     everbloom_options options = EVERBLOOM_OPTIONS_INIT;
  *     everbloom_writer *seen = NULL;
@@ -46,6 +47,14 @@
  *
  * No call is safe in a signal handler. The library installs no handler, and its descriptors are
  * closed on exec.
+ *
+ * SHARED WRITERS
+ *
+ * Processes that each set `shared` may write to a store at the same time. Each opens its own writer,
+ * after any fork(). Of racing inserts of one key, at most one says new. Any of them may be killed,
+ * and the others go on. One that is stopped can hold up the other writers' calls, which then give
+ * EVERBLOOM_LOCKED after `turn_wait_ms` and may be repeated. They always have a log and a thread.
+ * There is still one bookmark, and the latest sync's wins.
  *
  * ERRORS
  *
@@ -193,7 +202,8 @@ typedef struct everbloom_error everbloom_error;
 typedef struct everbloom_reader everbloom_reader;
 
 /**
- * The one handle that may change a store. You own it, and end it with everbloom_writer_close().
+ * A handle that may change a store: the only one, unless each asks for `shared`. You own it, and
+ * end it with everbloom_writer_close().
  *
  * Threads may share it for every call but that one. Lookups never wait, and inserts go on during a
  * sync. It may run a thread of its own; see THE LOG above. A child of fork() cannot use it
@@ -660,7 +670,7 @@ typedef struct {
 #define EVERBLOOM_MISMATCH 7
 
 /**
- * The store has another writer.
+ * The store has another writer, or a shared writer has held this one up for too long.
  */
 #define EVERBLOOM_LOCKED 8
 
@@ -772,7 +782,7 @@ void everbloom_error_free(everbloom_error *error);
 
 /**
  * Opens or makes the store at `path`, and recovers it if its last writer died. Gives
- * EVERBLOOM_LOCKED if it has a writer already. `options` may be NULL.
+ * EVERBLOOM_LOCKED if it has a writer already, unless both are shared. `options` may be NULL.
  */
 everbloom_status everbloom_writer_open(const char *path,
                                        everbloom_open_mode mode,

@@ -31,6 +31,7 @@
 #include <functional>
 #include <initializer_list>
 #include <iterator>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <stdexcept>
@@ -88,6 +89,7 @@ struct options {
     std::optional<std::uint64_t> seed;
     std::optional<std::uint64_t> max_log_size;
     bool shared = false;
+    std::chrono::milliseconds turn_wait = {};
     // End of generated code.
     std::chrono::milliseconds wait{0};
     bool single_host = false;
@@ -246,12 +248,30 @@ inline const char *c_path(const std::filesystem::path &path) {
     return path.c_str();
 }
 
+/// Sets a field of C's options.
+template <class Value, class Field>
+void store(const Value &value, Field &field) {
+    field = value;
+}
+
+/// A duration that does not fit becomes the longest that does, and a negative one becomes 0.
+template <class Field>
+void store(const std::chrono::milliseconds &value, Field &field) {
+    const auto count = value.count() < 0 ? 0 : static_cast<std::uint64_t>(value.count());
+    field = static_cast<Field>(std::min<std::uint64_t>(count, std::numeric_limits<Field>::max()));
+}
+
+inline std::chrono::milliseconds duration_of(std::uint64_t count) {
+    using std::chrono::milliseconds;
+    const auto longest = static_cast<std::uint64_t>(milliseconds::max().count());
+    return milliseconds(static_cast<milliseconds::rep>(std::min(count, longest)));
+}
+
 template <class C, class Options>
 C with_lock_options(const Options &from) {
     C to{};
     to.size = sizeof to;
-    to.wait_ms = static_cast<std::uint32_t>(
-        std::clamp<std::chrono::milliseconds::rep>(from.wait.count(), 0, UINT32_MAX));
+    store(from.wait, to.wait_ms);
     to.single_host = from.single_host;
     return to;
 }
@@ -260,7 +280,7 @@ inline everbloom_options to_c(const options &from) {
     auto to = with_lock_options<everbloom_options>(from);
     const auto give = [&to](const auto &value, auto &field, std::uint64_t bit) {
         if (value) {
-            field = *value;
+            store(*value, field);
             to.given |= bit;
         }
     };
@@ -274,6 +294,7 @@ inline everbloom_options to_c(const options &from) {
     give(from.seed, to.seed, EVERBLOOM_GIVEN_SEED);
     give(from.max_log_size, to.max_log_size, EVERBLOOM_GIVEN_MAX_LOG_SIZE);
     to.shared = from.shared;
+    store(from.turn_wait, to.turn_wait_ms);
     // End of generated code.
     return to;
 }
@@ -529,8 +550,8 @@ inline void close_quietly(everbloom_writer *handle) noexcept {
 
 } // namespace detail
 
-/// The one handle that may change a store. The destructor closes it, but only close() can report a
-/// failure.
+/// A handle that may change a store: the only one, unless each asks for `shared`. The destructor
+/// closes it, but only close() can report a failure.
 class writer {
 public:
     /// Makes a new store. It never replaces anything.

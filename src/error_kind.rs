@@ -36,7 +36,7 @@ error_kinds! {
     TooNew = 6, c"store needs a later version";
     /// A given parameter contradicts the stored one.
     Mismatch = 7, c"parameter contradicts the stored one";
-    /// The store has another writer.
+    /// The store has another writer, or a shared writer has held this one up for too long.
     Locked = 8, c"store has another writer";
     /// A new key needs growth that the parameters or the size cap forbid. The store stays usable.
     Full = 9, c"store is full";

@@ -28,7 +28,8 @@ pub const EVERBLOOM_CREATE: everbloom_open_mode = 2;
 /// Open the store, or make it if it is missing and the options give an error rate.
 pub const EVERBLOOM_OPEN_OR_CREATE: everbloom_open_mode = 3;
 
-/// The one handle that may change a store. You own it, and end it with everbloom_writer_close().
+/// A handle that may change a store: the only one, unless each asks for `shared`. You own it, and
+/// end it with everbloom_writer_close().
 ///
 /// Threads may share it for every call but that one. Lookups never wait, and inserts go on during a
 /// sync. It may run a thread of its own; see THE LOG above. A child of fork() cannot use it
@@ -41,7 +42,7 @@ fn inner(writer: Option<&everbloom_writer>) -> Result<&Writer> {
 }
 
 /// Opens or makes the store at `path`, and recovers it if its last writer died. Gives
-/// EVERBLOOM_LOCKED if it has a writer already. `options` may be NULL.
+/// EVERBLOOM_LOCKED if it has a writer already, unless both are shared. `options` may be NULL.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn everbloom_writer_open(
     path: *const c_char,

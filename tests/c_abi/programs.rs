@@ -32,6 +32,12 @@ fn a_service_has_its_log_counters_and_preload() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn shared_writers_work_together_and_wait_as_long_as_they_say() {
+    passes_under_sanitizers("shared.c", &[GCC]);
+}
+
+#[test]
 fn the_cpp_header_works_as_cpp17() {
     passes_under_sanitizers("wrapper.cpp", &[CLANGXX]);
 }

@@ -289,6 +289,32 @@ void preloading(const Handle &store) {
            store.preload([](auto, auto) { throw everbloom::error(EVERBLOOM_FULL, "thrown"); }));
 }
 
+void durations_saturate() {
+    using std::chrono::milliseconds;
+    const auto in_c = [](milliseconds turn_wait) {
+        everbloom::options options;
+        options.turn_wait = turn_wait;
+        return everbloom::detail::to_c(options).turn_wait_ms;
+    };
+    CHECK(in_c(std::chrono::seconds(2)) == 2000 && in_c(milliseconds(1)) == 1);
+    CHECK(in_c(milliseconds(-1)) == 0);
+    CHECK(in_c(milliseconds(1LL << 32)) == UINT32_MAX && in_c(milliseconds::max()) == UINT32_MAX);
+    std::uint64_t wide = 0;
+    everbloom::detail::store(milliseconds(1LL << 32), wide);
+    CHECK(everbloom::detail::duration_of(wide) == milliseconds(1LL << 32));
+    CHECK(everbloom::detail::duration_of(UINT64_MAX) == milliseconds::max());
+}
+
+void shared_writers() {
+    auto options = strict();
+    options.shared = true;
+    const auto first = writer::open_or_create("shared", options);
+    const auto second = writer::open_or_create("shared", options);
+    CHECK(first.insert("a") && second.insert_batch({"a", "b"}) == answers{0, 1});
+    CHECK(first.contains("b"));
+    THROWS(EVERBLOOM_LOCKED, writer::open("shared"));
+}
+
 } // namespace
 
 int main() try {
@@ -301,6 +327,8 @@ int main() try {
     damage();
     cancelled_shipping();
     the_log_and_the_counters();
+    durations_saturate();
+    shared_writers();
     preloading(writer::create("preloaded", strict()));
     preloading(reader::open("preloaded"));
     puts("passed");

@@ -6,10 +6,9 @@ mod error_kind;
 pub const HEADER: &str = include_str!(concat!(env!("OUT_DIR"), "/everbloom.h"));
 
 /// Fields that C++ and Go convert by hand, because they are no plain number or flag there.
-const BY_HAND: [&str; 10] = [
+const BY_HAND: [&str; 9] = [
     "size",
     "wait_ms",
-    "turn_wait_ms",
     "single_host",
     "given",
     "id",
@@ -25,6 +24,8 @@ pub enum Type {
     Flag,
     Integer,
     Real,
+    /// An integer whose name ends in `_ms`.
+    Duration,
 }
 
 pub struct Field {
@@ -33,6 +34,17 @@ pub struct Field {
     pub doc: Vec<&'static str>,
     /// For a store's parameter, the name of its bit in `everbloom_options.given`.
     pub given_bit: Option<String>,
+}
+
+impl Field {
+    /// The name in C++ and Go, where a duration's type gives its unit.
+    pub fn name_without_unit(&self) -> &'static str {
+        without_unit(self.name)
+    }
+}
+
+pub fn without_unit(name: &str) -> &str {
+    name.strip_suffix("_ms").unwrap_or(name)
 }
 
 /// Each documented declaration in `text`, after the lines of its comment.
@@ -55,6 +67,7 @@ pub fn fields(c_type: &str) -> Vec<Field> {
         let name = name.split(['[', ';']).next().unwrap();
         let kind = match type_name {
             _ if BY_HAND.contains(&name) => continue,
+            "uint32_t" | "uint64_t" if without_unit(name) != name => Type::Duration,
             "uint32_t" => Type::Flag,
             "uint64_t" => Type::Integer,
             "double" => Type::Real,

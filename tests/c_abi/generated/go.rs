@@ -1,6 +1,6 @@
 //! The generated parts of the Go module. Blank lines between declarations leave gofmt nothing to align.
 
-use super::declarations::{Field, Type, failures, fields};
+use super::declarations::{Field, Type, failures, fields, without_unit};
 
 pub fn generate(part: &str, c_type: &str) -> Vec<String> {
     let lines = match part {
@@ -44,25 +44,28 @@ fn member(field: &Field) -> Vec<String> {
         Type::Flag => "bool",
         Type::Integer => "uint64",
         Type::Real => "float64",
+        Type::Duration => "time.Duration",
     };
     let mut lines = vec![String::new()];
     lines.extend(comment(&field.doc));
-    lines.push(format!("{} {pointer}{go_type}", camel_case(field.name)));
+    let name = camel_case(field.name_without_unit());
+    lines.push(format!("{name} {pointer}{go_type}"));
     lines
 }
 
 fn to_c(field: &Field) -> Vec<String> {
-    let (c, go) = (field.name, camel_case(field.name));
-    let convert = match field.kind {
-        Type::Flag => "flag",
-        Type::Integer => "C.uint64_t",
-        Type::Real => "C.double",
+    let (c, go) = (field.name, camel_case(field.name_without_unit()));
+    let store = |value: String| match field.kind {
+        Type::Flag => format!("c.{c} = flag({value})"),
+        Type::Integer => format!("c.{c} = C.uint64_t({value})"),
+        Type::Real => format!("c.{c} = C.double({value})"),
+        Type::Duration => format!("setMilliseconds(&c.{c}, {value})"),
     };
     match bit_if_pointer(field) {
-        None => vec![format!("c.{c} = {convert}(o.{go})")],
+        None => vec![store(format!("o.{go}"))],
         Some(bit) => vec![
             format!("if o.{go} != nil {{"),
-            format!("\tc.{c} = {convert}(*o.{go})"),
+            format!("\t{}", store(format!("*o.{go}"))),
             format!("\tc.given |= C.{bit}"),
             "}".into(),
         ],
@@ -70,11 +73,12 @@ fn to_c(field: &Field) -> Vec<String> {
 }
 
 fn from_c(field: &Field) -> Vec<String> {
-    let (c, go) = (field.name, camel_case(field.name));
+    let (c, go) = (field.name, camel_case(field.name_without_unit()));
     vec![match field.kind {
         Type::Flag => format!("to.{go} = c.{c} != 0"),
         Type::Integer => format!("to.{go} = uint64(c.{c})"),
         Type::Real => format!("to.{go} = float64(c.{c})"),
+        Type::Duration => format!("to.{go} = durationOf(uint64(c.{c}))"),
     }]
 }
 
@@ -89,6 +93,8 @@ fn comment(doc: &[&str]) -> Vec<String> {
             let line = (line
                 .replace("Not 0:", "If true:")
                 .replace("1 if ", "True if "))
+            .replace("How many milliseconds", "How long")
+            .replace(", in milliseconds", "")
             .replace(" 0 if ", " false if ")
             .replace("otherwise 0", "otherwise false");
             let words: Vec<_> = line.split(' ').map(go_word).collect();
@@ -112,7 +118,7 @@ fn go_word(word: &str) -> String {
             _ => format!("[{}]", camel_case(item)),
         }
     } else if word.starts_with('`') {
-        camel_case(word.trim_matches('`'))
+        camel_case(without_unit(word.trim_matches('`')))
     } else {
         word.to_owned()
     };
