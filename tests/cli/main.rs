@@ -23,6 +23,7 @@ mod plan;
 mod redirected;
 mod repair;
 mod sandbox;
+mod shared;
 mod signals;
 mod snapshot;
 #[cfg(target_os = "linux")]

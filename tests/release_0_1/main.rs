@@ -4,4 +4,5 @@ mod exchange;
 mod flushes;
 mod logging;
 mod old;
+mod shared;
 mod stores;

@@ -23,6 +23,7 @@ mod repaired_rate;
 mod replacing;
 mod restores;
 mod sandboxes;
+mod shared;
 mod snapshots;
 mod support;
 mod threads;

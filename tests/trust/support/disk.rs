@@ -16,7 +16,7 @@ pub fn run(program: &str, words: &[&str], paths: &[&Path]) {
     assert!(command.status().unwrap().success(), "{command:?}");
 }
 
-fn is_root() -> bool {
+pub fn is_root() -> bool {
     rustix::process::geteuid().is_root()
 }
 
@@ -35,12 +35,8 @@ impl Disk {
     #[track_caller]
     pub fn with_xfs(test: impl FnOnce(&Self)) {
         let may_mount = File::open("/dev/loop-control").is_ok() && is_root();
-        if !may_mount && !process::is_child() {
-            let thread = std::thread::current();
-            let name = thread.name().unwrap();
-            // The test harness would hide what `eprintln!` prints.
-            let note = format!("note: {name} runs on tmpfs; run it as root to test XFS\n");
-            std::io::stderr().write_all(note.as_bytes()).unwrap();
+        if !may_mount {
+            process::note("runs on tmpfs; run it as root to test XFS");
         }
         Self::made_by(may_mount.then_some("mkfs.xfs"), test);
     }

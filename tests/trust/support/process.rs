@@ -1,12 +1,14 @@
 //! Other processes. Each is this test binary, started again to run only the current test.
 
 use std::fs::File;
+use std::io::Write;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicU64;
 
 use memmap2::MmapRaw;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
 
 use super::wait_until;
 
@@ -51,6 +53,26 @@ impl Child {
         });
     }
 
+    /// Sends SIGSTOP, and waits until all of the child's threads have stopped.
+    #[track_caller]
+    pub fn stop(&self) {
+        let pid = Pid::from_child(&self.0);
+        kill_process(pid, Signal::STOP).unwrap();
+        let (_, status) = waitpid(Some(pid), WaitOptions::UNTRACED).unwrap().unwrap();
+        assert!(status.stopped(), "the child ended");
+    }
+
+    pub fn resume(&self) {
+        kill_process(Pid::from_child(&self.0), Signal::CONT).unwrap();
+    }
+
+    /// Ends the child's [`wait_for_dismissal`], and waits for it to finish.
+    #[track_caller]
+    pub fn dismiss(mut self) {
+        self.0.stdin = None;
+        self.finish();
+    }
+
     /// Sends SIGKILL to a child that must still be running.
     #[track_caller]
     pub fn kill(&mut self) {
@@ -72,6 +94,15 @@ impl Drop for Child {
 
 pub fn is_child() -> bool {
     std::env::var_os(ROLE).is_some()
+}
+
+/// Tells whoever runs the current test that it does less than it could.
+pub fn note(limit: &str) {
+    if !is_child() {
+        let note = format!("note: {} {limit}\n", std::thread::current().name().unwrap());
+        // The test harness would hide what `eprintln!` prints.
+        std::io::stderr().write_all(note.as_bytes()).unwrap();
+    }
 }
 
 /// If this process was started to play `role`, does that and exits.
@@ -150,6 +181,19 @@ pub fn unprivileged(act: impl FnOnce()) {
     .finish();
 }
 
+/// Makes a process of root's into one of this user, who has a group of their own and is in `group`.
+pub fn become_user(user: u32, group: u32) {
+    // SAFETY: the pointer is to one live group.
+    let outcomes = unsafe {
+        [
+            libc::setgroups(1, &group),
+            libc::setgid(user),
+            libc::setuid(user),
+        ]
+    };
+    assert_eq!(outcomes, [0; 3]);
+}
+
 /// Runs `act` in a fork that has closed its standard streams, as a daemon may. It is given a
 /// function that prints to all three anyway.
 #[track_caller]
@@ -184,16 +228,33 @@ pub fn while_leased(file: File, act: impl FnOnce() + Send) {
     });
 }
 
-/// A number that processes share through a file. It starts at zero.
-pub struct SharedNumber(MmapRaw);
+/// Numbers that processes share through a file. They start at zero.
+pub struct SharedNumbers(MmapRaw);
 
-impl SharedNumber {
-    pub fn at(path: &Path) -> Self {
+impl SharedNumbers {
+    pub fn at(path: &Path, count: u64) -> Self {
         let mut options = File::options();
         options.read(true).write(true).create(true).truncate(false);
         let file = options.open(path).unwrap();
-        file.set_len(8).unwrap();
+        file.set_len(8 * count).unwrap();
         Self(MmapRaw::map_raw(&file).unwrap())
+    }
+}
+
+impl std::ops::Deref for SharedNumbers {
+    type Target = [AtomicU64];
+
+    fn deref(&self) -> &[AtomicU64] {
+        // SAFETY: the map is aligned, has this length, lives as long as `self`, and is used only so.
+        unsafe { std::slice::from_raw_parts(self.0.as_mut_ptr().cast(), self.0.len() / 8) }
+    }
+}
+
+pub struct SharedNumber(SharedNumbers);
+
+impl SharedNumber {
+    pub fn at(path: &Path) -> Self {
+        Self(SharedNumbers::at(path, 1))
     }
 }
 
@@ -201,7 +262,6 @@ impl std::ops::Deref for SharedNumber {
     type Target = AtomicU64;
 
     fn deref(&self) -> &AtomicU64 {
-        // SAFETY: the map is aligned, has 8 bytes, lives as long as `self`, and is used only so.
-        unsafe { AtomicU64::from_ptr(self.0.as_mut_ptr().cast()) }
+        &self.0[0]
     }
 }
