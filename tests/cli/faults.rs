@@ -1,6 +1,6 @@
 //! `dedupe` under kills, failed system calls and full disks.
 
-use std::collections::BTreeMap;
+use std::process::Output;
 use std::thread;
 use std::time::Instant;
 
@@ -38,24 +38,33 @@ impl Day {
             .ok("rm -rf s days; cp -r original s; mkdir days");
     }
 
-    /// A strace option for each call that `command` makes on its main thread to change a file.
-    fn injections(&self, command: &str, fault: &str) -> Vec<String> {
-        self.reset();
-        self.sandbox
-            .ok(&traced(command, &format!("-e trace={CHANGES}")));
-        let trace = self.sandbox.read("trace");
-        let mut counts = BTreeMap::new();
-        let mut injections = Vec::new();
-        for (name, rest) in trace.lines().filter_map(|line| line.split_once('(')) {
-            let count = counts.entry(name).or_insert(0);
-            *count += 1;
-            // The loader opens many libraries before the command begins.
-            if !rest.contains(".so") {
-                injections.push(format!("-e inject={name}:{fault}:when={count}"));
+    /// Runs `command` with `fault` at each call that its main thread makes to change a file, and gives
+    /// `check` the strace option and the outcome.
+    ///
+    /// How the input falls into batches depends on timing, and with it the number of writes. So each
+    /// run's own trace says whether it came as far as the call.
+    fn with_each_fault(&self, command: &str, fault: &str, mut check: impl FnMut(&str, Output)) {
+        let mut faults = 0;
+        for call in CHANGES.split(',') {
+            let start = format!("{}(", call.trim_start_matches('?'));
+            for count in 1.. {
+                self.reset();
+                let injection = format!("-e trace={call} -e inject={call}:{fault}:when={count}");
+                let outcome = self.sandbox.run(&traced(command, &injection));
+                let trace = self.sandbox.read("trace");
+                let mut calls = trace.lines().filter(|line| line.starts_with(&start));
+                let Some(line) = calls.nth(count - 1) else {
+                    assert!(outcome.status.success(), "{injection}: {trace}");
+                    break;
+                };
+                // The loader opens many libraries before the command begins.
+                if !(call == "openat" && line.contains(".so")) {
+                    check(&injection, outcome);
+                    faults += 1;
+                }
             }
         }
-        assert!(injections.len() > 30, "{trace}");
-        injections
+        assert!(faults > 30, "{faults}");
     }
 
     fn has_output(&self) -> bool {
@@ -112,15 +121,13 @@ const FROM_PIPE: &str = "cat input | everbloom dedupe s --output days/out --book
 fn a_kill_at_any_call_and_the_same_command_give_one_clean_run() {
     let day = Day::new(5000);
     let mut outcomes = [0, 0];
-    for injection in day.injections(FROM_FILE, "signal=KILL") {
-        day.reset();
-        let killed = day.sandbox.run(&traced(FROM_FILE, &injection));
+    day.with_each_fault(FROM_FILE, "signal=KILL", |injection, killed| {
         assert!(!killed.status.success(), "{injection}");
-        day.assert_all_or_nothing(&injection);
+        day.assert_all_or_nothing(injection);
         outcomes[usize::from(day.has_output())] += 1;
         day.sandbox.ok(FROM_PIPE);
-        day.assert_done(&injection);
-    }
+        day.assert_done(injection);
+    });
     assert!(outcomes.iter().all(|&count| count > 5), "{outcomes:?}");
 }
 
@@ -128,14 +135,8 @@ fn a_kill_at_any_call_and_the_same_command_give_one_clean_run() {
 fn a_kill_while_making_the_store_is_survived_too() {
     let day = Day::new(600);
     let command = "everbloom dedupe days/s input --error-rate 1e-9 --capacity 1k -o days/out";
-    for injection in day.injections(command, "signal=KILL") {
-        day.reset();
-        assert!(
-            !day.sandbox
-                .run(&traced(command, &injection))
-                .status
-                .success()
-        );
+    day.with_each_fault(command, "signal=KILL", |injection, killed| {
+        assert!(!killed.status.success(), "{injection}");
         day.sandbox.ok(command);
         assert!(
             day.sandbox.read("days/out") == lines(250..600),
@@ -143,7 +144,7 @@ fn a_kill_while_making_the_store_is_survived_too() {
         );
         let rest = day.sandbox.ok("everbloom dedupe days/s input; ls -A days");
         assert_eq!(rest, "out\ns\n", "{injection}");
-    }
+    });
 }
 
 #[test]
@@ -180,9 +181,7 @@ fn kills_at_random_and_the_same_command_give_one_clean_run() {
 #[test]
 fn a_failure_of_any_call_and_the_same_command_give_one_clean_run() {
     let day = Day::new(5000);
-    for injection in day.injections(FROM_FILE, "error=EIO") {
-        day.reset();
-        let failed = day.sandbox.run(&traced(FROM_FILE, &injection));
+    day.with_each_fault(FROM_FILE, "error=EIO", |injection, failed| {
         let case = format!("{injection}: {}", String::from_utf8_lossy(&failed.stderr));
         day.assert_all_or_nothing(&case);
         match failed.status.code() {
@@ -191,7 +190,7 @@ fn a_failure_of_any_call_and_the_same_command_give_one_clean_run() {
         }
         day.sandbox.ok(FROM_FILE);
         day.assert_done(&case);
-    }
+    });
 }
 
 #[test]
@@ -199,9 +198,7 @@ fn a_redirected_run_that_fails_keeps_either_nothing_or_its_whole_output() {
     let day = Day::new(5000);
     let command = "everbloom dedupe s input >days/out";
     let mut outcomes = [0, 0];
-    for injection in day.injections(command, "error=EIO") {
-        day.reset();
-        let failed = day.sandbox.run(&traced(command, &injection));
+    day.with_each_fault(command, "error=EIO", |injection, failed| {
         let case = format!("{injection}: {}", String::from_utf8_lossy(&failed.stderr));
         let is_complete = failed.status.success() || case.contains("output is complete");
         let output = day.sandbox.read("days/out");
@@ -211,7 +208,7 @@ fn a_redirected_run_that_fails_keeps_either_nothing_or_its_whole_output() {
             assert!(output.is_empty() && day.recorded() == 0, "{case}");
         }
         outcomes[usize::from(is_complete)] += 1;
-    }
+    });
     assert!(outcomes.iter().all(|&count| count > 5), "{outcomes:?}");
 }
 
