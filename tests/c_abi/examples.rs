@@ -1,6 +1,7 @@
-//! The visited set and the forked readers, built in each way that a user might.
+//! The visited set, the forked readers and the shared workers, built in each way that a user might.
 
 use std::fs::{self, File};
+use std::ops::Range;
 use std::process::Command;
 
 use everbloom::{Options, Reader, Writer};
@@ -86,5 +87,30 @@ fn forked_readers_follow_the_writer() {
         lines.sort_unstable();
         assert_eq!(lines[..3], ["a reader found 20000 of 20000 keys"; 3]);
         assert_eq!(lines[3..], ["the store grew to 5 sub-filters"]);
+    }
+}
+
+#[test]
+fn shared_workers_print_each_line_once() {
+    let lines = |numbers: Range<u32>| numbers.map(|n| format!("{n:05}\n")).collect::<String>();
+    for program in each_build("shared_workers.c") {
+        let print_sorted = |files: &[&str]| {
+            let output = program.run(&[&["seen"], files].concat());
+            let mut lines: Vec<_> = output.split_inclusive('\n').collect();
+            lines.sort_unstable();
+            lines.concat()
+        };
+        for (name, numbers) in [
+            ("a", 0..9000),
+            ("b", 0..9000),
+            ("c", 5000..12_000),
+            ("d", 0..12_500),
+        ] {
+            fs::write(program.path(name), lines(numbers).trim_end()).unwrap();
+        }
+        assert!(print_sorted(&["a", "b", "c"]) == lines(0..12_000));
+        assert!(print_sorted(&["d", "d", "a"]) == lines(12_000..12_500));
+        let stats = Reader::open(program.path("seen")).unwrap().stats().unwrap();
+        assert_eq!((stats.keys, stats.closed), (12_500, true));
     }
 }
