@@ -8,12 +8,14 @@ mod installed;
 mod interfaces;
 mod measure;
 mod peers;
+mod processes;
 mod settings;
 mod shapes;
 mod sharing;
 mod stream;
 mod system;
 mod tables;
+mod team;
 mod upkeep;
 mod workload;
 
@@ -37,6 +39,7 @@ fn main() {
             Suite::Tables => tables::run(&settings),
             Suite::Shapes => shapes::run(&settings),
             Suite::Sharing => sharing::run(&settings),
+            Suite::Processes => processes::run(&settings),
             Suite::Upkeep => upkeep::run(&settings),
             Suite::Stream => stream::run(&settings),
             Suite::Writes => disk::writes(&settings),

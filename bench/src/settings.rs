@@ -18,6 +18,9 @@ pub enum Suite {
     Shapes,
     /// Several threads and processes
     Sharing,
+    /// Shared writers, beside Valkey. Its cases for --only are `batches`, `single` and `syncing`, each
+    /// followed by a row, as in `batches shared 2`
+    Processes,
     /// Opening, closing, recovering, verifying, repairing and shipping
     Upkeep,
     /// A service that syncs often, beside RocksDB and SQLite. Its cases for --only are `unsynced`,

@@ -1,26 +1,25 @@
 //! Lookups, readers and memory just before a checkpoint, when the log is at its fullest.
 
 use std::fs;
-use std::io::{Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use everbloom::Reader;
 
 use super::store::{CHECKPOINT_SHARE, Store, log_slots};
 use crate::measure::{Samples, figure, milliseconds, nanoseconds_each, row, table};
-use crate::system::{self, Child};
+use crate::system;
+use crate::team::Team;
 use crate::workload::{self, BATCH, Key, count_true, key};
 
 const LOOKUPS: usize = 1_000_000;
-const READERS: usize = 8;
+const READERS: u64 = 8;
 const MIB: f64 = (1 << 20) as f64;
 
 pub fn run(store: &mut Store, rounds: usize) {
     // They are forked before the writer has a thread or any memory for them to inherit.
-    let mut readers: Vec<_> = (0..READERS).map(|_| ReaderProcess::fork(store)).collect();
+    let mut readers = fork_readers(store);
     let anonymous_before = system::anonymous_memory();
     let writer = store.logging_writer();
     let pending = store.take((log_slots(&writer) as f64 * (CHECKPOINT_SHARE - 0.01)) as u64);
@@ -46,13 +45,11 @@ pub fn run(store: &mut Store, rounds: usize) {
         )),
         &["", ""],
     );
-    let family = |readers: &[ReaderProcess]| {
-        system::family_memory(readers.iter().map(|reader| &reader.child))
-    };
-    let before = family(&readers);
-    readers.iter_mut().for_each(ReaderProcess::step);
-    let after = family(&readers);
-    readers.into_iter().for_each(ReaderProcess::finish);
+    let before = readers.memory();
+    readers.step();
+    let after = readers.memory();
+    readers.step();
+    readers.wait();
     for (at, name) in ["memory (PSS)", "page tables"].into_iter().enumerate() {
         let added = after[at] - before[at];
         row!(
@@ -212,41 +209,17 @@ fn lookups(
     results
 }
 
-/// A process that opens a reader and uses it at its first step, and ends at its second.
-struct ReaderProcess {
-    child: Child,
-    socket: UnixStream,
-}
-
-impl ReaderProcess {
-    fn fork(store: &Store) -> Self {
-        let (socket, mut theirs) = UnixStream::pair().unwrap();
-        let mut socket = Some(socket);
-        let child = system::fork(|| {
-            // With this end closed, the child stops waiting if its parent dies.
-            drop(socket.take());
-            theirs.read_exact(&mut [0]).unwrap();
-            let reader = store.reader();
-            for number in workload::absent_numbers(LOOKUPS / 4) {
-                reader.contains(key(number)).unwrap();
-            }
-            theirs.write_all(&[0]).unwrap();
-            theirs.read_exact(&mut [0]).unwrap();
-            theirs.write_all(&[0]).unwrap();
+/// Processes that open a reader and use it at their first step, and end at their second.
+fn fork_readers(store: &Store) -> Team {
+    Team::fork(READERS, |_, steps| {
+        let mut reader = None;
+        steps.take(|| {
+            let reader = reader.insert(store.reader());
+            let numbers = workload::absent_numbers(LOOKUPS / 4);
+            numbers
+                .filter(|&number| reader.contains(key(number)).unwrap())
+                .count() as u64
         });
-        Self {
-            child,
-            socket: socket.unwrap(),
-        }
-    }
-
-    fn step(&mut self) {
-        self.socket.write_all(&[0]).unwrap();
-        self.socket.read_exact(&mut [0]).unwrap();
-    }
-
-    fn finish(mut self) {
-        self.step();
-        self.child.wait();
-    }
+        steps.take(|| 0);
+    })
 }

@@ -135,7 +135,7 @@ fn in_containers_beside_writers_that_share_their_memory() {
         while kills < quick_or_long(20, 300) {
             let place = tempfile::tempdir_in(disk.path("")).unwrap();
             let mut crowd = Crowd::start(place.path(), |seat| match seat {
-                1 | 2 | 3 => CONTAINER,
+                1..=3 => CONTAINER,
                 _ => &[],
             });
             while crowd.wait_for_blocks(random.u64(..30)) {
