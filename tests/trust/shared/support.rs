@@ -63,7 +63,7 @@ fn roster_word(store: &Path, index: u64) -> u64 {
     // There is no page before the first writer has joined, or after the last has left.
     let _ =
         File::open(store.join(ROSTER)).and_then(|file| file.read_exact_at(&mut word, 8 * index));
-    u64::from_ne_bytes(word)
+    u64::from_le_bytes(word)
 }
 
 impl Turn {

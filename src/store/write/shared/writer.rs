@@ -135,9 +135,10 @@ impl SharedWriter {
             pending.inspect(|pending| pending.prefetch(hash));
             // Asking the log before the turn spares a repeat the turn, and a new key a wait for memory
             // while it has the turn.
-            let mut found = [mode == Mode::Insert
+            let is_found = mode == Mode::Insert
                 && (self.chain().contains_with(simd, hash)?
-                    || pending.map_or(Ok(false), |pending| pending.holds(simd, hash))?)];
+                    || pending.map_or(Ok(false), |pending| pending.holds(simd, hash))?);
+            let mut found = [is_found];
             match self.log(simd, (&[hash], &mut found), mode, (round, view.as_deref()))? {
                 Some((_, None)) => return Ok(!found[0]),
                 Some((_, Some(shortage))) => self.make_room(shortage, round)?,
