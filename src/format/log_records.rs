@@ -229,11 +229,17 @@ impl Records<'_> {
 
     /// The records at these positions, each with the position after it.
     pub fn walk(self, mut positions: Range<u64>) -> impl Iterator<Item = (Record, u64)> {
-        std::iter::from_fn(move || {
-            let next = (positions.start < positions.end).then(|| self.at(positions.start))?;
-            positions.start = next.1;
-            Some(next)
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                if positions.is_empty() {
+                    return None;
+                }
+                let next = self.at(positions.start);
+                positions.start = next.1;
+                Some(next)
+            },
+        )
     }
 
     /// The keys at these positions, which start at the end of a commit.

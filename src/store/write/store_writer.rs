@@ -270,9 +270,12 @@ impl StoreWriter {
             }
             match chore {
                 Chore::Initialize => {
-                    let (pending, positions) = self
-                        .log
-                        .with_log(|log| (log.pending.clone(), log.appender.take_uninitialized()))?;
+                    let (pending, positions) = self.log.with_log(|log| {
+                        (
+                            log.pending.clone(),
+                            log.appender.take_uninitialized(self.log.durable()),
+                        )
+                    })?;
                     (direct.health).poison_on_error(pending.log.initialize(positions))?;
                 }
                 Chore::Reserve => {

@@ -64,6 +64,7 @@ pub struct Base {
     pub keys: u64,
     pub capacity: u64,
     pub tail_capacity: u64,
+    pub sealed_sub_filters: u64,
 }
 
 /// Keys on their way to the log.
@@ -102,6 +103,8 @@ pub struct Appender {
     pub start: u64,
     pub slots: u64,
     base: Base,
+    /// How many sub-filters were sealed before any key in the log was looked for in them.
+    pub searched_sub_filters: u64,
     /// The chain's capacity, with the sub-filters that are reserved.
     pub reserved_capacity: u64,
     /// 1 if the background thread has failed to reserve more, and need not try again yet.
@@ -122,6 +125,7 @@ impl Appender {
             start,
             slots,
             base,
+            searched_sub_filters: base.sealed_sub_filters,
             reserved_capacity: base.capacity,
             is_reserve_refused: 0,
             uninitialized: [start, start + slots],
@@ -214,12 +218,16 @@ impl Appender {
         }
     }
 
-    /// The next positions whose pages should be written for the first time.
-    pub fn take_uninitialized(&mut self) -> Range<u64> {
+    /// The next positions whose pages should be written for the first time. That only makes syncs
+    /// faster, so there are none while the log is far ahead of its last flush.
+    pub fn take_uninitialized(&mut self, durable: u64) -> Range<u64> {
         let [uninitialized, first_lap_end] = &mut self.uninitialized;
         let start = self.end.max(*uninitialized);
         *uninitialized = (start + INITIALIZE_AHEAD).min(*first_lap_end);
-        start..*uninitialized
+        match self.end > durable + INITIALIZE_AHEAD {
+            true => start..start,
+            false => start..*uninitialized,
+        }
     }
 
     /// Logs keys in order. Returns how many it settled, and if that is not all, why.
@@ -319,6 +327,8 @@ impl Appender {
 
     /// Takes note of a finished checkpoint.
     pub fn rebase(&mut self, log: &LogFile, base: Base) {
+        // The keys that remain came while it ran, and may not have seen its growth.
+        self.searched_sub_filters = self.base.sealed_sub_filters;
         (self.base, self.is_reserve_refused) = (base, 0);
         log.set(Live::Keys, self.keys());
     }

@@ -34,20 +34,36 @@ pub trait Queue {
 /// Who applies the keys.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Replay {
-    /// The first to try, who knows that the tail has none of their bits.
-    Live,
+    /// The first to try, who knows that the tail has none of their bits, and that the first
+    /// `searched` sub-filters hold none of the inserted keys.
+    Live { searched: usize },
     /// The next writer. The tail may have some of their bits already, so a key that is found may
     /// never have been counted.
     Recovery,
 }
 
 impl Replay {
+    pub fn live(appender: &Appender) -> Self {
+        Self::Live {
+            searched: appender.searched_sub_filters as usize,
+        }
+    }
+
+    fn first_to_search(self) -> usize {
+        match self {
+            Self::Live { searched } => searched,
+            Self::Recovery => 0,
+        }
+    }
+
     fn mode(self, kind: Kind) -> Option<Mode> {
         match (self, kind) {
-            (Self::Live, Kind::Inserted) | (Self::Recovery, Kind::Skipped) => Some(Mode::Insert),
+            (Self::Live { .. }, Kind::Inserted) | (Self::Recovery, Kind::Skipped) => {
+                Some(Mode::Insert)
+            }
             (Self::Recovery, Kind::Inserted) | (_, Kind::Appended) => Some(Mode::Append),
             // The checkpoint that set the bits which it matched has flushed them.
-            (Self::Live, Kind::Skipped) => None,
+            (Self::Live { .. }, Kind::Skipped) => None,
         }
     }
 }
@@ -92,6 +108,7 @@ pub fn base(chain: &Chain, tally: Tally) -> Result<Base> {
         keys: chain.keys()?,
         capacity: chain.capacity(),
         tail_capacity: chain.tail().file.header.shape.capacity,
+        sealed_sub_filters: chain.tail().index() as u64,
     })
 }
 
@@ -112,7 +129,7 @@ pub fn drain(
     (writer.health).poison_on_error(Records(log).verify(start..end))?;
 
     queue.signals().set_unflushed_bits(true);
-    apply(locked, queue, log, end, Replay::Live)?;
+    apply(locked, queue, log, end, Replay::live(&at_cut))?;
     while_unflushed();
     settle(locked)?;
     queue.signals().set_unflushed_bits(false);
@@ -140,18 +157,22 @@ pub fn apply(
     let Checkpoint {
         start, mut applied, ..
     } = health.poison_on_error(log.checkpoint())?;
-    let mut keys = Records(log)
-        .keys(start..end)
-        .skip(applied as usize)
-        .peekable();
-    let (mut sweep, mut run) = (Sweep::default(), Vec::new());
-    while let Some(&(_, kind)) = keys.peek() {
+    let mut keys = Records(log).keys(start..end).skip(applied as usize);
+    let (mut sweep, mut run, mut next) = (Sweep::default(), Vec::new(), keys.next());
+    while let Some((first, kind)) = next.take() {
         run.clear();
-        let of_this_kind = std::iter::from_fn(|| keys.next_if(|key| key.1 == kind));
-        run.extend(of_this_kind.take(SWEEP_KEYS).map(|(hash, _)| hash));
+        run.push(first);
+        for key in &mut keys {
+            if key.1 != kind || run.len() == SWEEP_KEYS {
+                next = Some(key);
+                break;
+            }
+            run.push(key.0);
+        }
         let mut rest = &run[..];
         while let Some(mode) = replay.mode(kind) {
-            let answered = health.poison_on_error(set_keys(locked, &mut sweep, rest, mode))?;
+            let set = set_keys(locked, &mut sweep, rest, mode, replay.first_to_search());
+            let answered = health.poison_on_error(set)?;
             rest = &rest[answered..];
             if rest.is_empty() {
                 break;
@@ -187,10 +208,19 @@ pub fn apply(
 }
 
 /// Returns how many of the keys were settled before the tail ran out of room.
-fn set_keys(locked: &LockedChain, sweep: &mut Sweep, hashes: &[Hash], mode: Mode) -> Result<usize> {
+fn set_keys(
+    locked: &LockedChain,
+    sweep: &mut Sweep,
+    hashes: &[Hash],
+    mode: Mode,
+    first_to_search: usize,
+) -> Result<usize> {
     sweep.start(&hashes, 0..hashes.len());
     if mode == Mode::Insert {
-        sweep.search(&locked.writer.chain, 0..locked.tail.full_sub_filters())?;
+        sweep.search(
+            &locked.writer.chain,
+            first_to_search..locked.tail.full_sub_filters(),
+        )?;
     }
     sweep.set_absent(&mut locked.tail.setter(mode))
 }

@@ -11,7 +11,7 @@ use crate::store::write::log::appender::Appender;
 use crate::store::write::log::signals::Signals;
 
 /// Change it with any of the indexes below, or with the fields of [`Appender`].
-const LAYOUT: &[u8; 8] = b"EVBLSHR1";
+const LAYOUT: &[u8; 8] = b"EVBLSHR2";
 
 const APPENDER: usize = Duty::Append as usize + 1;
 const APPENDER_WORDS: usize = size_of::<Appender>() / 8;

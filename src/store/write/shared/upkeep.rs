@@ -193,7 +193,7 @@ impl<'a> ChainTurn<'a> {
         let writer = self.open_chain(is_sound)?;
         let (replay, durable, reserved) = match is_sound {
             true => (
-                Replay::Live,
+                Replay::live(&board.appender()),
                 board.durable(),
                 board.appender().reserved_capacity,
             ),

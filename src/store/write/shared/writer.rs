@@ -308,7 +308,10 @@ impl SharedWriter {
             None => Ok(()),
             Some(Chore::Initialize) => {
                 let (positions, pending) = queue.with_appender(|appender, pending| {
-                    (appender.take_uninitialized(), pending.clone())
+                    (
+                        appender.take_uninitialized(queue.durable()),
+                        pending.clone(),
+                    )
                 })?;
                 (self.upkeep()).poison_all_on_error(pending.log.initialize(positions))
             }
