@@ -1,0 +1,47 @@
+"""Chooses how the extension reads each kind of batch, and makes a column's mask."""
+
+from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+
+from .errors import WrongTypeError
+
+
+def prepare(keys: object) -> tuple[object, bool, bool]:
+    """Gives what to read, whether that can be read twice, and whether `keys` is a column."""
+    if any(hasattr(type(keys), name) for name in _COLUMN_METHODS):
+        return _export(keys), isinstance(keys, Sized), True
+    if not isinstance(keys, Iterable) and not hasattr(keys, "__getitem__"):
+        raise WrongTypeError(f"a batch must be an iterable or a column, not {type(keys).__name__}")
+    return keys, isinstance(keys, Sequence | Set | Mapping), False
+
+
+_COLUMN_METHODS = ("__array__", "__arrow_c_array__", "__arrow_c_stream__")
+
+
+def _export(column: object) -> object:
+    """Gives Arrow's capsules, a NumPy array, or else something to iterate over."""
+    if getattr(column, "ndim", 1) != 1:
+        raise WrongTypeError("a batch must be one column, not a table or a single value")
+    dtype = getattr(column, "dtype", None)
+    if type(dtype).__module__.startswith("numpy") and hasattr(column, "__array__"):
+        if hasattr(column, "recordmask"):
+            # A masked array's buffer has values in the places that are missing.
+            return column.tolist()  # type: ignore[attr-defined]
+        # pandas would copy these to give Arrow's layout, and refuse a mix of types.
+        return column.__array__()
+    try:
+        if hasattr(column, "__arrow_c_array__"):
+            return column.__arrow_c_array__()
+        if hasattr(column, "__arrow_c_stream__"):
+            return column.__arrow_c_stream__()
+    except ImportError:
+        pass  # pandas needs PyArrow for it.
+    return column
+
+
+def mask(answers: bytearray) -> object:
+    """Turns bytes that are 0 or 1 into a NumPy array or, without NumPy, a list."""
+    try:
+        import numpy
+    except ImportError:
+        return memoryview(answers).cast("?").tolist()
+    return numpy.frombuffer(answers, dtype=bool)

@@ -1,0 +1,182 @@
+//! Taking a batch through a call of the library.
+
+use std::time::Instant;
+
+use everbloom::BatchError;
+use pyo3::prelude::*;
+use pyo3::types::{PyByteArray, PyList};
+
+use super::piece::{PIECE_KEYS, Piece};
+use super::source::{Chunk, Source};
+use crate::errors::invalid;
+use crate::interpreter::{call, lookup};
+use crate::patience::SIGNAL_INTERVAL;
+
+/// What takes batches: a handle's store, or a builder.
+pub trait Target {
+    type Inner<'a>;
+
+    fn seed(&self, py: Python<'_>) -> PyResult<u64>;
+
+    /// Runs `work` without the GIL. It may be run again after a `Locked` error.
+    fn detached<T: Send>(
+        &self,
+        py: Python<'_>,
+        work: impl FnMut(Self::Inner<'_>) -> everbloom::Result<T> + Send,
+    ) -> PyResult<T>;
+}
+
+/// Why a piece was not finished: how many of its keys were, and the error.
+pub struct Stop(usize, everbloom::Error);
+
+impl From<BatchError> for Stop {
+    fn from(failure: BatchError) -> Self {
+        Self(failure.applied, failure.error)
+    }
+}
+
+impl From<everbloom::Error> for Stop {
+    fn from(error: everbloom::Error) -> Self {
+        Self(0, error)
+    }
+}
+
+/// How far a batch has come.
+#[derive(Default)]
+struct Tally {
+    applied: usize,
+    /// One for each key that was applied, if the caller wants them.
+    answers: Option<Vec<bool>>,
+}
+
+pub struct Batch<'py> {
+    py: Python<'py>,
+    source: Source<'py>,
+    tally: Tally,
+}
+
+impl<'py> Batch<'py> {
+    pub fn new(keys: &Bound<'py, PyAny>) -> PyResult<Self> {
+        Ok(Self {
+            py: keys.py(),
+            source: Source::new(keys)?,
+            tally: Tally::default(),
+        })
+    }
+
+    pub fn with_answers(keys: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let mut batch = Self::new(keys)?;
+        batch.tally.answers = Some(Vec::new());
+        Ok(batch)
+    }
+
+    /// Fails if any key is bad, where that can be known before the first is used.
+    pub fn check(&mut self) -> PyResult<()> {
+        self.source.check().map_err(|error| self.explain(error))
+    }
+
+    /// Gives `apply` each piece, with room for its answers.
+    pub fn run<T: Target>(
+        &mut self,
+        target: &T,
+        mut apply: impl FnMut(&mut T::Inner<'_>, &Piece<'_>, &mut [bool]) -> Result<(), Stop> + Send,
+    ) -> PyResult<()> {
+        let (py, tally) = (self.py, &mut self.tally);
+        let seed = target.seed(py)?;
+        while let Some(chunk) = self.source.next(seed)? {
+            let first = tally.applied;
+            while tally.applied - first < chunk.len() {
+                let is_sound = target.detached(py, |mut inner| {
+                    tally.advance(&chunk, first, seed, &mut |piece, answers| {
+                        apply(&mut inner, piece, answers)
+                    })
+                })?;
+                if !is_sound {
+                    let position = tally.applied;
+                    let message = format!(
+                        "the Arrow column points outside its buffers, at or after position {position}"
+                    );
+                    return Err(invalid(py, message));
+                }
+                py.check_signals()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn answers(&mut self) -> &mut [bool] {
+        self.tally.answers.as_deref_mut().unwrap_or_default()
+    }
+
+    /// The answers so far: a NumPy array for a column if NumPy is installed, and otherwise a list.
+    /// Only those two can filter each library's tables.
+    pub fn mask(&mut self) -> PyResult<Bound<'py, PyAny>> {
+        let (py, is_column) = (self.py, self.source.is_column);
+        let answers = self.answers();
+        if !is_column {
+            return Ok(PyList::new(py, &*answers)?.into_any());
+        }
+        let bytes = PyByteArray::new(py, zerocopy::IntoBytes::as_bytes(&*answers));
+        call(&lookup(py, "everbloom._batches", "mask")?, (bytes,))
+    }
+
+    /// Notes on the exception how far the batch had come, or the answers for those keys would be lost.
+    pub fn explain(&mut self, error: PyErr) -> PyErr {
+        let exception = error.value(self.py);
+        // An iterator's own exception may refuse attributes, and must be raised all the same.
+        let _ = exception.setattr("applied", self.tally.applied);
+        if self.tally.answers.is_some() {
+            let _ = self
+                .mask()
+                .and_then(|mask| exception.setattr("answers", mask));
+        }
+        error
+    }
+
+    /// `run`, for a call that changes the store.
+    pub fn change<T: Target>(
+        &mut self,
+        target: &T,
+        apply: impl FnMut(&mut T::Inner<'_>, &Piece<'_>, &mut [bool]) -> Result<(), Stop> + Send,
+    ) -> PyResult<()> {
+        self.run(target, apply).map_err(|error| self.explain(error))
+    }
+}
+
+type Apply<'a> = &'a mut dyn FnMut(&Piece<'_>, &mut [bool]) -> Result<(), Stop>;
+
+impl Tally {
+    /// Goes on with a chunk that starts at position `first`, until it is time to look for signals.
+    /// Returns false at a malformed piece.
+    fn advance(
+        &mut self,
+        chunk: &Chunk,
+        first: usize,
+        seed: u64,
+        apply: Apply<'_>,
+    ) -> everbloom::Result<bool> {
+        let (mut start, mut unwanted) = (None, Vec::new());
+        loop {
+            let row = self.applied - first;
+            let count = PIECE_KEYS.min(chunk.len() - row);
+            let Some(piece) = chunk.piece(row..row + count, seed) else {
+                return Ok(false);
+            };
+            unwanted.clear();
+            let answers = self.answers.as_mut().unwrap_or(&mut unwanted);
+            let before = answers.len();
+            answers.resize(before + count, false);
+            if let Err(Stop(applied, error)) = apply(&piece, &mut answers[before..]) {
+                answers.truncate(before + applied);
+                self.applied += applied;
+                return Err(error);
+            }
+            self.applied += count;
+            if row + count == chunk.len()
+                || start.get_or_insert_with(Instant::now).elapsed() > SIGNAL_INTERVAL
+            {
+                return Ok(true);
+            }
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! From Python's arguments to the library's.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use everbloom::{Options, ShipOptions};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDelta, PyDict};
+
+use crate::errors::{invalid, wrong_type};
+use crate::interpreter::{call, lookup};
+use crate::key::bytes_like;
+
+/// The keyword arguments that describe a store and its writer.
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub options: Options,
+    /// The library is not told, since Ctrl-C could not stop its waiting.
+    pub wait: Duration,
+    pub seed: Option<u64>,
+}
+
+impl Settings {
+    /// Each option has a row here, and a line in `_Options` in `_native.pyi`.
+    fn set(&mut self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let options = self.options.clone();
+        self.options = match name {
+            "error_rate" => options.error_rate(value.extract()?),
+            "capacity" => options.capacity(value.extract()?),
+            "growth" => options.growth(value.extract()?),
+            "tightening" => options.tightening(value.extract()?),
+            "no_growth" => options.no_growth(value.extract()?),
+            "max_size" => options.max_size(Some(value.extract()?)),
+            "seed" => options.seed(*self.seed.insert(value.extract()?)),
+            "max_log_size" => options.max_log_size(value.extract()?),
+            "single_host" => options.single_host(value.extract()?),
+            "wait" => {
+                self.wait = value.extract::<Span>()?.0;
+                options
+            }
+            _ => return Ok(false),
+        };
+        Ok(true)
+    }
+
+    /// An option that is `None` counts as not given.
+    pub fn new(keywords: Option<&Bound<'_, PyDict>>) -> PyResult<Self> {
+        let mut settings = Self::default();
+        for (name, value) in keywords.into_iter().flatten() {
+            let (py, name) = (name.py(), name.extract::<&str>()?);
+            match settings.set(name, &value) {
+                Ok(true) => {}
+                Ok(false) => return Err(wrong_type(py, format!("there is no option {name:?}"))),
+                Err(_) if value.is_none() => {}
+                Err(error) => {
+                    let message = format!("{name} cannot be {value:?}: {}", error.value(py));
+                    return Err(match error.is_instance_of::<PyTypeError>(py) {
+                        true => wrong_type(py, message),
+                        false => invalid(py, message),
+                    });
+                }
+            }
+        }
+        Ok(settings)
+    }
+}
+
+pub fn ship(replace: bool, single_host: bool) -> ShipOptions {
+    ShipOptions::new().replace(replace).single_host(single_host)
+}
+
+/// A `timedelta`, or a number of seconds.
+#[derive(Clone, Copy, Default)]
+pub struct Span(pub Duration);
+
+impl FromPyObject<'_, '_> for Span {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let seconds: f64 = match value.extract() {
+            Err(_) if value.is_instance_of::<PyDelta>() => {
+                value.call_method0("total_seconds")?.extract()?
+            }
+            seconds => seconds?,
+        };
+        if seconds >= 0.0 {
+            return Ok(Self(
+                Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX),
+            ));
+        }
+        Err(invalid(value.py(), "a length of time must be zero or more"))
+    }
+}
+
+/// A `str`, `bytes` or `PathLike`. It is made absolute, so that it outlasts a change of directory.
+pub struct StorePath(pub PathBuf);
+
+impl FromPyObject<'_, '_> for StorePath {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let py = value.py();
+        let path: PathBuf = call(&lookup(py, "os", "fsdecode")?, (value,))?.extract()?;
+        let absolute = std::path::absolute(&path);
+        absolute
+            .map(Self)
+            .map_err(|cause| invalid(py, format!("cannot use the path {path:?}: {cause}")))
+    }
+}
+
+/// A copy of a bytes-like bookmark.
+pub struct Bookmark(pub Vec<u8>);
+
+impl FromPyObject<'_, '_> for Bookmark {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let Some(bytes) = bytes_like(&value)? else {
+            let found = value.get_type().name()?;
+            return Err(wrong_type(
+                value.py(),
+                format!("a bookmark must be bytes, not {found}"),
+            ));
+        };
+        Ok(Self(bytes))
+    }
+}
