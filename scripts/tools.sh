@@ -53,11 +53,21 @@ need_pypi() {
     PATH=$prefix/bin:$PATH
 }
 
-# Puts the linters of scripts/linters.txt on the PATH.
-need_linters() {
+# The same, for the packages that these files list.
+need_pypi_list() {
     local packages
-    mapfile -t packages < <(grep -v '^#' scripts/linters.txt)
+    mapfile -t packages < <(grep -hv '^#' "$@")
     need_pypi "${packages[@]}"
+}
+
+# Builds the Python package, and lets the Python on the PATH import it.
+need_python_package() {
+    mkdir -p "${CARGO_TARGET_DIR:-target}"
+    local target
+    target=$(cd "${CARGO_TARGET_DIR:-target}" && pwd)
+    rm -rf "$target/python-package"
+    CARGO_TARGET_DIR=$target pip install -q --target "$target/python-package" ./python >&2
+    export PYTHONPATH=$target/python-package
 }
 
 # Prints a directory with the Go and the staticcheck that the lint and the benchmark are pinned to.

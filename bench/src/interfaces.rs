@@ -31,9 +31,9 @@ const COLUMNS: [&str; 7] = [
 ];
 
 /// The layout that the other languages pass, in which keys may have any length.
-struct Packed<'a> {
-    bytes: &'a [u8],
-    offsets: &'a [u64],
+pub struct Packed<'a> {
+    pub bytes: &'a [u8],
+    pub offsets: &'a [u64],
 }
 
 impl Keys for Packed<'_> {

@@ -9,6 +9,7 @@ mod interfaces;
 mod measure;
 mod peers;
 mod processes;
+mod python;
 mod settings;
 mod shapes;
 mod sharing;
@@ -35,6 +36,7 @@ fn main() {
         match suite {
             Suite::Peers => peers::run(&settings),
             Suite::Interfaces => interfaces::run(&settings),
+            Suite::Python => python::run(&settings),
             Suite::Command => command::run(&settings),
             Suite::Tables => tables::run(&settings),
             Suite::Shapes => shapes::run(&settings),

@@ -10,6 +10,9 @@ pub enum Suite {
     Peers,
     /// From C, C++ and Go
     Interfaces,
+    /// From Python, beside its other filters. Its cases for --only are the contenders, `columns`
+    /// and `import`
+    Python,
     /// The command beside awk and sort
     Command,
     /// CSV and JSON Lines, beside DuckDB and Miller

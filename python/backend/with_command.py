@@ -4,10 +4,12 @@ maturin builds either an extension or a program. So this builds the program firs
 as one of the wheel's scripts.
 """
 
+import gzip
+import io
 import json
 import shutil
 import subprocess
-import tomllib
+import tarfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import ParamSpec, TypeVar
@@ -18,13 +20,16 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-def _build_command() -> str:
-    # A source archive has another layout than the repository.
+def _library() -> Path:
+    """The directory of the library's crate. A source archive has another layout than a clone."""
     manifest = Path(maturin.get_config().get("manifest-path", "Cargo.toml"))
-    library = tomllib.loads(manifest.read_text())["dependencies"]["everbloom"]["path"]
+    return manifest.parent / ".."
+
+
+def _build_command() -> str:
     cargo = ["cargo", "build", "--release", "--locked", "--bin=everbloom"]
     cargo += ["--message-format=json-render-diagnostics"]
-    output = subprocess.check_output(cargo, cwd=manifest.parent / library)
+    output = subprocess.check_output(cargo, cwd=_library())
     messages = map(json.loads, output.splitlines())
     return next(str(message["executable"]) for message in messages if message.get("executable"))
 
@@ -43,8 +48,22 @@ def _with_data(hook: Callable[P, T], *, has_command: bool = False) -> Callable[P
     return run
 
 
+@_with_data
+def build_sdist(sdist_directory: str, config_settings: dict[str, object] | None = None) -> str:
+    """Adds the library's lock file, which maturin leaves out and the command is built with."""
+    name: str = maturin.build_sdist(sdist_directory, config_settings)
+    path = Path(sdist_directory, name)
+    lock = (_library() / "Cargo.lock").read_bytes()
+    contents = io.BytesIO(gzip.decompress(path.read_bytes()))
+    with tarfile.open(fileobj=contents, mode="a") as archive:
+        entry = archive.getmembers()[0].replace(name=f"{name.removesuffix('.tar.gz')}/Cargo.lock")
+        entry.size = len(lock)
+        archive.addfile(entry, io.BytesIO(lock))
+    path.write_bytes(gzip.compress(contents.getvalue(), mtime=0))
+    return name
+
+
 build_wheel = _with_data(maturin.build_wheel, has_command=True)
 build_editable = _with_data(maturin.build_editable, has_command=True)
-build_sdist = _with_data(maturin.build_sdist)
 prepare_metadata_for_build_wheel = _with_data(maturin.prepare_metadata_for_build_wheel)
 prepare_metadata_for_build_editable = prepare_metadata_for_build_wheel

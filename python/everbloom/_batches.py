@@ -1,6 +1,6 @@
 """Chooses how the extension reads each kind of batch, and makes a column's mask."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set, Sized
+from collections import abc
 
 from .errors import WrongTypeError
 
@@ -8,10 +8,10 @@ from .errors import WrongTypeError
 def prepare(keys: object) -> tuple[object, bool, bool]:
     """Gives what to read, whether that can be read twice, and whether `keys` is a column."""
     if any(hasattr(type(keys), name) for name in _COLUMN_METHODS):
-        return _export(keys), isinstance(keys, Sized), True
-    if not isinstance(keys, Iterable) and not hasattr(keys, "__getitem__"):
+        return _export(keys), isinstance(keys, abc.Sized), True
+    if not isinstance(keys, abc.Iterable) and not hasattr(keys, "__getitem__"):
         raise WrongTypeError(f"a batch must be an iterable or a column, not {type(keys).__name__}")
-    return keys, isinstance(keys, Sequence | Set | Mapping), False
+    return keys, isinstance(keys, abc.Sequence | abc.Set | abc.Mapping), False
 
 
 _COLUMN_METHODS = ("__array__", "__arrow_c_array__", "__arrow_c_stream__")
@@ -19,9 +19,12 @@ _COLUMN_METHODS = ("__array__", "__arrow_c_array__", "__arrow_c_stream__")
 
 def _export(column: object) -> object:
     """Gives Arrow's capsules, a NumPy array, or else something to iterate over."""
-    if getattr(column, "ndim", 1) != 1:
+    if len(getattr(column, "shape", [0])) != 1:
         raise WrongTypeError("a batch must be one column, not a table or a single value")
     dtype = getattr(column, "dtype", None)
+    if type(dtype).__module__.startswith("polars") and str(dtype) in ("Object", "Null"):
+        # polars exports objects as their addresses, and nulls in a form that is not valid Arrow.
+        return column
     if type(dtype).__module__.startswith("numpy") and hasattr(column, "__array__"):
         if hasattr(column, "recordmask"):
             # A masked array's buffer has values in the places that are missing.

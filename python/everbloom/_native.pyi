@@ -20,17 +20,17 @@ from typing_extensions import Buffer, disjoint_base
 from .results import Counters, Plan, RepairReport, Stats, Verification
 
 __all__ = [
+    "MAX_BOOKMARK_BYTES",
     "Builder",
+    "Handle",
+    "Reader",
+    "Writer",
+    "__version__",
     "kernel",
     "plan",
     "repair",
     "snapshot",
     "verify",
-    "Handle",
-    "Reader",
-    "Writer",
-    "MAX_BOOKMARK_BYTES",
-    "__version__",
 ]
 
 __version__: str

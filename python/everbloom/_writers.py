@@ -7,6 +7,7 @@ from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 from ._native import Writer
+from .errors import Error
 
 _writers: WeakValueDictionary[int, Writer] = WeakValueDictionary()
 _has_worker_hook = False
@@ -42,7 +43,7 @@ def _with_each(action: Callable[[Writer], None]) -> None:
         try:
             if (writer := reference()) is not None:
                 action(writer)
-        except Exception as failure:
+        except Error as failure:
             failures.append(failure)
     if failures:
         # Python prints only this message for an exit handler's exception.

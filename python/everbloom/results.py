@@ -1,4 +1,4 @@
-"""What calls describe a store with. Results can be compared and pickled, and `vars` gives a dict."""
+"""Descriptions of a store. They can be compared and pickled, and `vars` gives a dict."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 use pyo3::buffer::PyUntypedBuffer;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyInt, PyString};
+use pyo3::types::{PyBool, PyBytes, PyInt, PyMemoryView, PyString};
 
 use crate::errors::{invalid, wrong_type};
 use crate::interpreter::{call, lookup};
@@ -113,27 +113,34 @@ fn is_boolean(key: &Bound<'_, PyAny>) -> bool {
     key.is_instance_of::<PyBool>() || name.is_ok_and(|name| name == "bool" || name == "bool_")
 }
 
-/// The buffer of an object that is a string of bytes.
+/// A view of an object, if it is a string of bytes.
 ///
 /// Other buffers hold numbers, whose bytes depend on the machine. NumPy also offers dates as bytes,
 /// and its arrays of bytes are batches of small numbers, so whatever has a `dtype` is left out.
-pub fn byte_buffer(object: &Bound<'_, PyAny>) -> PyResult<Option<PyUntypedBuffer>> {
+pub fn byte_view<'py>(object: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyMemoryView>>> {
     let has_dtype = object
         .get_type()
         .hasattr(pyo3::intern!(object.py(), "dtype"))?;
     if has_dtype && !object.is_instance_of::<PyBytes>() {
         return Ok(None);
     }
-    Ok(PyUntypedBuffer::get(object).ok().filter(|buffer| {
-        buffer.dimensions() == 1 && matches!(buffer.format().to_bytes(), [b'B' | b'b' | b'c'])
-    }))
+    let Ok(view) = PyMemoryView::from(object) else {
+        return Ok(None);
+    };
+    let is_bytes = PyUntypedBuffer::get(&view).is_ok_and(|buffer| {
+        let format = buffer.format().to_bytes();
+        buffer.dimensions() == 1
+            && buffer.item_size() == 1
+            && matches!(format, [.., b'B' | b'b' | b'c'])
+    });
+    Ok(is_bytes.then_some(view))
 }
 
 /// A copy of a bytes-like object's bytes.
 pub fn bytes_like(object: &Bound<'_, PyAny>) -> PyResult<Option<Vec<u8>>> {
-    if byte_buffer(object)?.is_none() {
+    let Some(view) = byte_view(object)? else {
         return Ok(None);
-    }
-    let bytes = pyo3::types::PyMemoryView::from(object)?.call_method0("tobytes")?;
+    };
+    let bytes = view.call_method0("tobytes")?;
     Ok(Some(bytes.cast::<PyBytes>()?.as_bytes().into()))
 }

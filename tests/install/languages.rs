@@ -18,7 +18,14 @@ use crate::project::Project;
 const PATIENCE: Duration = Duration::from_secs(120);
 
 /// The shell command of each peer. Rust's runs in a thread here.
-const LANGUAGES: [&str; 5] = ["rust", "./c", "./cpp", "./go", "$PREFIX/bin/everbloom"];
+const LANGUAGES: [&str; 6] = [
+    "rust",
+    "./c",
+    "./cpp",
+    "./go",
+    "python3 $EVERBLOOM/tests/install/peers/peer.py",
+    "$PREFIX/bin/everbloom",
+];
 
 /// The least that is allowed, so that the test's keys go through several checkpoints.
 const LOG_BYTES: u64 = 32 << 10;
@@ -142,7 +149,7 @@ fn every_language_reads_what_every_language_logs() {
 }
 
 fn check_each_writer(role: Role) {
-    let project = Project::with_pkg_config();
+    let project = Project::with_pkg_config().with_python_package();
     project.shell(
         "peers=$EVERBLOOM/tests/install/peers flags=$(pkg-config --cflags --libs everbloom)
          cc -Wall -Wextra -Werror $peers/peer.c -o c $flags

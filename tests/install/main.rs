@@ -3,6 +3,7 @@
 mod languages;
 mod layout;
 mod project;
+mod python;
 mod readme;
 mod routes;
 #[path = "../toolchain/mod.rs"]

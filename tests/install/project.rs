@@ -59,6 +59,11 @@ impl Project {
             .set("LD_LIBRARY_PATH", prefix().join("lib"))
     }
 
+    /// Lets Python import the package that `scripts/test-python` has installed.
+    pub fn with_python_package(self) -> Self {
+        self.set("PYTHONPATH", target_dir().join("python-package"))
+    }
+
     pub fn set(mut self, variable: &'static str, value: impl Into<PathBuf>) -> Self {
         self.environment.push((variable, value.into()));
         self

@@ -22,9 +22,9 @@ fn the_first_command_prints_each_line_once() {
 
 #[test]
 fn the_snippets_share_a_store() {
-    assert_eq!(README.matches("```").count(), 2 * 5, "a block has no test");
-    let project = Project::with_pkg_config();
-    let [c, cpp, go, rust] = ["c", "cpp", "go", "rust"].map(snippet);
+    assert_eq!(README.matches("```").count(), 2 * 6, "a block has no test");
+    let project = Project::with_pkg_config().with_python_package();
+    let [c, cpp, go, python, rust] = ["c", "cpp", "go", "python", "rust"].map(snippet);
     project.append(
         "main.c",
         &format!("#include <everbloom.h>\nint main(void) {{ {c} return !is_new; }}"),
@@ -42,6 +42,10 @@ fn the_snippets_share_a_store() {
         ),
     );
     project.append(
+        "main.py",
+        &format!("import everbloom\n{python}assert new == [False, True]"),
+    );
+    project.append(
         "src/main.rs",
         &format!(
             "fn main() -> everbloom::Result<()> {{ {rust} assert_eq!(new, [false, true]); Ok(()) }}"
@@ -51,7 +55,8 @@ fn the_snippets_share_a_store() {
         "cc main.c $(pkg-config --cflags --libs everbloom); ./a.out
          c++ -std=c++17 main.cpp $(pkg-config --cflags --libs everbloom); ./a.out
          (cd go; go mod init readme; go mod edit -replace everbloom.invalid/everbloom={:?}; go mod tidy; go build)
-         go/readme",
+         go/readme
+         python3 main.py",
         clone().join("go"),
     ));
     with_cargo(|_| {

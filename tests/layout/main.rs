@@ -66,7 +66,7 @@ fn shortest_circle<'a>(imports: &'a Imports, start: &'a str) -> Option<Vec<&'a s
 
 #[test]
 fn no_files_import_each_other_in_a_circle() {
-    for folder in ["src", "src/bin/everbloom", "bench/src"] {
+    for folder in ["src", "src/bin/everbloom", "bench/src", "python/src"] {
         let imports = imports_in(folder);
         let circles = (imports.keys()).filter_map(|file| shortest_circle(&imports, file));
         if let Some(circle) = circles.min_by_key(Vec::len) {

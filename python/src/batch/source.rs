@@ -14,7 +14,7 @@ use super::objects::{read_iterator, read_list};
 use super::piece::{PIECE_KEYS, Piece};
 use crate::errors::wrong_type;
 use crate::interpreter::{call, lookup};
-use crate::key::byte_buffer;
+use crate::key::byte_view;
 
 /// How many keys are read and hashed each time that the GIL is held.
 const HASHED_KEYS: usize = PIECE_KEYS;
@@ -95,7 +95,7 @@ impl<'py> Source<'py> {
         let py = keys.py();
         let (keys, is_collection, is_column) = if keys.is_exact_instance_of::<PyList>() {
             (keys.clone(), true, false)
-        } else if keys.is_instance_of::<PyString>() || byte_buffer(keys)?.is_some() {
+        } else if keys.is_instance_of::<PyString>() || byte_view(keys)?.is_some() {
             let found = keys.get_type().name()?;
             return Err(wrong_type(
                 py,
