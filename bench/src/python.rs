@@ -19,7 +19,7 @@ use crate::workload::{absent_numbers, defaults, scratch};
 const FILTERS: [&str; 8] = [
     "everbloom, told the size",
     "abloom, savable",
-    "rbloom",
+    "rbloom, not savable",
     "fastbloom-rs",
     "pybloomfiltermmap3",
     "everbloom, growing",

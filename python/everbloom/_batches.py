@@ -4,6 +4,10 @@ from collections import abc
 
 from .errors import WrongTypeError
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
 
 def prepare(keys: object) -> tuple[object, bool, bool]:
     """Gives what to read, whether that can be read twice, and whether `keys` is a column."""
@@ -41,7 +45,7 @@ def _export(column: object) -> object:
     return column
 
 
-def mask(answers: bytearray) -> object:
+def mask(answers: "Buffer") -> object:
     """Turns bytes that are 0 or 1 into a NumPy array or, without NumPy, a list."""
     try:
         import numpy

@@ -3,11 +3,14 @@
 import atexit
 import os
 import sys
-from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 from ._native import Writer
 from .errors import Error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
 
 _writers: WeakValueDictionary[int, Writer] = WeakValueDictionary()
 _has_worker_hook = False
@@ -36,7 +39,7 @@ def _end_worker() -> None:
     _with_each(Writer.close if is_alone else Writer._sync_if_open)
 
 
-def _with_each(action: Callable[[Writer], None]) -> None:
+def _with_each(action: "Callable[[Writer], None]") -> None:
     failures = []
     # Unlike iterating, this is safe while another thread opens a writer.
     for reference in _writers.valuerefs():

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
 
-use crate::batch::{Batch, Target};
+use crate::batch::{Batch, Target, with_keys};
 use crate::errors::{OrRaise, raise};
 use crate::key::Scratch;
 use crate::options::{Bookmark, Settings, Span, StorePath, ship};
@@ -103,7 +103,9 @@ impl Builder {
     #[pyo3(signature = (*batches))]
     fn update(&self, batches: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
         batches.iter().try_for_each(|keys| {
-            Batch::new(keys)?.change(self, |builder, piece, _| Ok(builder.add_batch(piece)?))
+            Batch::new(keys)?.change(self, |builder, piece, _| {
+                Ok(with_keys!(piece, |keys| builder.add_batch(keys))?)
+            })
         })
     }
 
@@ -163,7 +165,7 @@ impl Target for Builder {
     fn detached<T: Send>(
         &self,
         py: Python<'_>,
-        mut work: impl FnMut(Self::Inner<'_>) -> everbloom::Result<T> + Send,
+        work: impl FnOnce(Self::Inner<'_>) -> everbloom::Result<T> + Send,
     ) -> PyResult<T> {
         let outcome = self
             .lock(py)?

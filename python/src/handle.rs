@@ -7,7 +7,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::batch::{Batch, Piece, Target};
+use crate::batch::{Batch, Hashes, Target, with_keys};
 use crate::errors::OrRaise;
 use crate::key::{Scratch, in_place};
 use crate::patience::{Progress, with_progress};
@@ -76,7 +76,10 @@ impl Handle {
     fn contains_batch<'py>(&self, keys: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let mut batch = Batch::with_answers(keys)?;
         batch.run(&self.0, |store, piece, present| {
-            Ok(either!(store, contains_batch(piece, present))?)
+            Ok(with_keys!(piece, |keys| either!(
+                store,
+                contains_batch(keys, present)
+            ))?)
         })?;
         batch.mask()
     }
@@ -90,7 +93,7 @@ impl Handle {
         let (py, mut batch) = (keys.py(), Batch::with_answers(keys)?);
         let (seed, mut absent) = (self.0.seed(py)?, Vec::new());
         batch.run(&self.0, |store, piece, answers| {
-            either!(store, contains_batch(piece, answers))?;
+            with_keys!(piece, |keys| either!(store, contains_batch(keys, answers)))?;
             for (index, answer) in answers.iter_mut().enumerate() {
                 *answer = !*answer;
                 if *answer {
@@ -101,7 +104,7 @@ impl Handle {
         })?;
         // A key may repeat in another piece, so the absent ones are previewed together.
         let mut firsts = vec![false; absent.len()];
-        let absent = Piece::Hashes(absent.into());
+        let absent = Hashes(absent.into());
         self.0.detached(py, |store| {
             Ok(either!(store, preview(&absent, &mut firsts))?)
         })?;

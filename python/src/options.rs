@@ -19,10 +19,11 @@ pub struct Settings {
     /// The library is not told, since Ctrl-C could not stop its waiting.
     pub wait: Duration,
     pub seed: Option<u64>,
+    pub is_shared: bool,
 }
 
 impl Settings {
-    /// Each option has a row here, and a line in `_Options` in `_native.pyi`.
+    /// Each option has a row here, and its type in `_native.pyi`.
     fn set(&mut self, name: &str, value: &Bound<'_, PyAny>) -> PyResult<bool> {
         let options = self.options.clone();
         self.options = match name {

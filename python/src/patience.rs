@@ -20,13 +20,13 @@ pub fn wait_for_lock<T>(
     mut attempt: impl FnMut() -> PyResult<everbloom::Result<T>>,
 ) -> PyResult<T> {
     const POLL: Duration = Duration::from_millis(5);
-    let mut first_refusal = None;
+    let start = Instant::now();
     loop {
         let outcome = attempt()?;
         if !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Locked) {
             return outcome.or_raise(py);
         }
-        let left = wait.saturating_sub(first_refusal.get_or_insert_with(Instant::now).elapsed());
+        let left = wait.saturating_sub(start.elapsed());
         if left.is_zero() {
             return outcome.or_raise(py);
         }

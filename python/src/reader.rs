@@ -51,9 +51,7 @@ impl Reader {
         this: &'a Bound<'py, Self>,
     ) -> PyResult<(Bound<'py, PyAny>, (&'a OsStr,))> {
         let slot = &this.as_super().get().0;
-        if slot.is_closed(this.py()) {
-            return Err(slot.closed(this.py()));
-        }
+        slot.require_not_closed(this.py())?;
         Ok((
             this.get_type().getattr("_unpickle")?,
             (slot.path.as_os_str(),),

@@ -58,10 +58,8 @@ pub fn open_writer(
     settings: &Settings,
     open: Opener,
 ) -> PyResult<Store> {
-    call(
-        &lookup(py, "everbloom._writers", "close_at_worker_exit")?,
-        (),
-    )?;
+    let hook = lookup(py, "everbloom._writers", "close_at_worker_exit")?;
+    call(&hook, ())?;
     let attempt = || Ok(py.detach(|| open(path, &settings.options)));
     wait_for_lock(py, settings.wait, attempt).map(Store::Writer)
 }
@@ -69,7 +67,9 @@ pub fn open_writer(
 pub enum Role {
     Reader,
     /// It holds the store's lock, so it cannot be opened again elsewhere.
-    ExclusiveWriter(Settings),
+    ExclusiveWriter,
+    /// With the settings to open it again.
+    SharedWriter(Settings),
 }
 
 enum State {
@@ -83,7 +83,7 @@ enum State {
     Closed,
 }
 
-/// A value that the GIL guards. A lock of its own would add a fifth to the time of a single lookup.
+/// A value that the GIL guards, which spares each single call the atomic operations of a lock.
 struct GilCell<T>(RefCell<T>);
 
 // SAFETY: `get` asks for proof that this thread has the GIL, which the module declares that it needs.
@@ -149,7 +149,12 @@ impl Slot {
                 py.detach(|| everbloom::Reader::open(&self.path))
                     .or_raise(py)?,
             ),
-            Role::ExclusiveWriter(_) => unreachable!("an exclusive writer is opened at once"),
+            Role::SharedWriter(settings) => {
+                open_writer(py, &self.path, settings, |path, options| {
+                    everbloom::Writer::open(path, options)
+                })?
+            }
+            Role::ExclusiveWriter => unreachable!("an exclusive writer is opened at once"),
         };
         // Another thread may have opened or closed the handle meanwhile.
         if self.is(py, |state| matches!(state, State::Unopened)) {
@@ -167,7 +172,14 @@ impl Slot {
         self.is(py, |state| matches!(state, State::Closing | State::Closed))
     }
 
-    pub fn closed(&self, py: Python<'_>) -> PyErr {
+    pub fn require_not_closed(&self, py: Python<'_>) -> PyResult<()> {
+        match self.is_closed(py) {
+            true => Err(self.closed(py)),
+            false => Ok(()),
+        }
+    }
+
+    fn closed(&self, py: Python<'_>) -> PyErr {
         raise(
             py,
             "ClosedError",
@@ -189,12 +201,12 @@ impl Slot {
         while self.is(py, |state| matches!(state, State::Closing)) {
             py.detach(|| std::thread::sleep(POLL));
         }
-        let (State::Open(mut store), false) = (
-            self.state.get(py).replace(State::Closed),
-            matches!(self.role, Role::Reader),
-        ) else {
+        let State::Open(mut store) = self.state.get(py).replace(State::Closed) else {
             return Ok(());
         };
+        if let Role::Reader = self.role {
+            return Ok(());
+        }
         self.state.get(py).replace(State::Closing);
         let _closed_even_after_a_panic = scopeguard::guard((), |()| {
             self.state.get(py).replace(State::Closed);
@@ -217,7 +229,8 @@ impl Slot {
         let state = match self.role {
             _ if self.is_closed(py) => State::Closed,
             Role::Reader => return,
-            Role::ExclusiveWriter(_) => State::Inherited,
+            Role::ExclusiveWriter => State::Inherited,
+            Role::SharedWriter(_) => State::Unopened,
         };
         self.state.get(py).replace(state);
     }
@@ -233,13 +246,11 @@ impl Target for Slot {
     fn detached<T: Send>(
         &self,
         py: Python<'_>,
-        mut work: impl FnMut(&Store) -> everbloom::Result<T> + Send,
+        work: impl FnOnce(&Store) -> everbloom::Result<T> + Send,
     ) -> PyResult<T> {
-        wait_for_lock(py, Duration::ZERO, || {
-            let (store, work) = (self.pin(py)?, &mut work);
-            // The pin goes before the GIL is taken again, which a daemon thread may never manage.
-            Ok(py.detach(move || work(&store)))
-        })
+        let store = self.pin(py)?;
+        // The pin goes before the GIL is taken again, which a daemon thread may never manage.
+        py.detach(move || work(&store)).or_raise(py)
     }
 }
 

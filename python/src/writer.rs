@@ -1,28 +1,63 @@
 //! The handle that adds keys.
 
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 
-use crate::batch::{Batch, Target};
+use crate::batch::{Batch, Target, with_keys};
 use crate::errors::invalid;
 use crate::handle::Handle;
 use crate::interpreter::{call, lookup};
+use crate::key::Scratch;
 use crate::options::{Bookmark, Settings, StorePath};
 use crate::results::{self, Record};
-use crate::slot::{Opener, Role, Slot, open_writer};
+use crate::slot::{Opener, Role, Slot, Store, open_writer};
 
 /// Opens a store for adding keys. If there is none, and `error_rate` is given, it creates one.
 ///
-/// With `mode="open"` it never creates a store, and with `mode="create"` the store must be new.
+/// With `mode="open"` it never creates a store, and with `mode="create"` the store must be new. The
+/// options are `error_rate`, `capacity`, `growth`, `tightening`, `no_growth`, `max_size`, `seed`,
+/// `shared`, `wait`, `turn_wait`, `max_log_size` and `single_host`.
+///
+/// With `shared=True`, other processes may write at the same time. Such a writer can be pickled, and
+/// opens again by itself in a forked child.
 ///
 /// Once an insert returns, every process finds the key, even if this one is killed. After `sync` or
 /// `close`, the key also survives a power loss. A writer that is not closed is closed at exit.
 #[pyclass(frozen, extends = Handle, module = "everbloom")]
-pub struct Writer;
+pub struct Writer {
+    /// The options that open it again in another process.
+    keywords: Py<PyDict>,
+}
 
 #[inline(always)]
 fn handle<'a>(this: &'a Bound<'_, Writer>) -> &'a Handle {
     this.as_super().get()
+}
+
+#[inline(always)]
+fn add_key<T: Send>(
+    this: &Bound<'_, Writer>,
+    key: &Bound<'_, PyAny>,
+    call: impl Fn(&Store, &[u8]) -> everbloom::Result<T> + Sync + Send + Copy,
+) -> PyResult<T> {
+    match handle(this).0.role {
+        Role::SharedWriter(_) => add_key_in_turn(this, key, call),
+        _ => handle(this).with_key(key, call),
+    }
+}
+
+/// A shared writer may wait for another process, and other threads should not wait with it.
+#[inline(never)]
+fn add_key_in_turn<T: Send>(
+    this: &Bound<'_, Writer>,
+    key: &Bound<'_, PyAny>,
+    call: impl Fn(&Store, &[u8]) -> everbloom::Result<T> + Sync,
+) -> PyResult<T> {
+    let mut scratch = Scratch::default();
+    let bytes = scratch.bytes(key, None)?;
+    handle(this)
+        .0
+        .detached(this.py(), |store| call(store, bytes))
 }
 
 /// Makes a call on the library's writer, without the GIL.
@@ -36,11 +71,19 @@ fn detached<T: Send>(
 }
 
 impl Writer {
-    fn of(py: Python<'_>, slot: Slot) -> PyResult<Bound<'_, Self>> {
-        let writer = Bound::new(
-            py,
-            PyClassInitializer::from(Handle(slot)).add_subclass(Self),
-        )?;
+    fn of(
+        path: StorePath,
+        keywords: Bound<'_, PyDict>,
+        store: Option<Store>,
+    ) -> PyResult<Bound<'_, Self>> {
+        let (py, settings) = (keywords.py(), Settings::new(Some(&keywords))?);
+        let role = match settings.is_shared {
+            true => Role::SharedWriter(settings),
+            false => Role::ExclusiveWriter,
+        };
+        let handle = PyClassInitializer::from(Handle(Slot::new(path.0, role, store)));
+        let keywords = keywords.unbind();
+        let writer = Bound::new(py, handle.add_subclass(Self { keywords }))?;
         call(&lookup(py, "everbloom._writers", "track")?, (&writer,))?;
         Ok(writer)
     }
@@ -67,10 +110,10 @@ impl Writer {
         };
         let settings = Settings::new(options)?;
         let writer = open_writer(py, &path.0, &settings, open)?;
-        Self::of(
-            py,
-            Slot::new(path.0, Role::ExclusiveWriter(settings), Some(writer)),
-        )
+        let keywords = options.map_or_else(|| Ok(PyDict::new(py)), |options| options.copy())?;
+        // The cap replaces the stored one, which may have been changed by the time of another opening.
+        keywords.set_item("max_size", py.None())?;
+        Self::of(path, keywords, Some(writer))
     }
 
     /// Adds the key unless it is probably present, and says whether it was new.
@@ -78,7 +121,7 @@ impl Writer {
     /// Of racing inserts of one key, at most one says so.
     #[pyo3(signature = (key, /))]
     fn insert(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>) -> PyResult<bool> {
-        handle(this).with_key(key, |store, key| store.writer().insert(key))
+        add_key(this, key, |store, key| store.writer().insert(key))
     }
 
     /// `insert` without the answer, as a set has it.
@@ -90,7 +133,7 @@ impl Writer {
     /// Adds the key without looking for it first. That is faster, but a repeat uses up capacity.
     #[pyo3(signature = (key, /))]
     fn append(this: &Bound<'_, Self>, key: &Bound<'_, PyAny>) -> PyResult<()> {
-        handle(this).with_key(key, |store, key| store.writer().append(key))
+        add_key(this, key, |store, key| store.writer().append(key))
     }
 
     /// Inserts each key, and gives a mask that is true for those that were new.
@@ -106,7 +149,9 @@ impl Writer {
         // Otherwise a caller who mends the batch and tries again would hear that its start is old.
         batch.check()?;
         batch.change(&handle(this).0, |store, piece, new| {
-            Ok(store.writer().insert_batch(piece, new)?)
+            Ok(with_keys!(piece, |keys| store
+                .writer()
+                .insert_batch(keys, new))?)
         })?;
         batch.mask()
     }
@@ -116,7 +161,9 @@ impl Writer {
     fn update(this: &Bound<'_, Self>, batches: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
         batches.iter().try_for_each(|keys| {
             Batch::new(keys)?.change(&handle(this).0, |store, piece, new| {
-                Ok(store.writer().insert_batch(piece, new)?)
+                Ok(with_keys!(piece, |keys| store
+                    .writer()
+                    .insert_batch(keys, new))?)
             })
         })
     }
@@ -125,7 +172,7 @@ impl Writer {
     #[pyo3(signature = (keys, /))]
     fn append_batch(this: &Bound<'_, Self>, keys: &Bound<'_, PyAny>) -> PyResult<()> {
         Batch::new(keys)?.change(&handle(this).0, |store, piece, _| {
-            Ok(store.writer().append_batch(piece)?)
+            Ok(with_keys!(piece, |keys| store.writer().append_batch(keys))?)
         })
     }
 
@@ -161,7 +208,18 @@ impl Writer {
         handle(this).0.after_fork(this.py());
     }
 
-    fn __reduce__(this: &Bound<'_, Self>) -> PyResult<()> {
-        Err(handle(this).0.inherited(this.py()))
+    #[staticmethod]
+    fn _unpickle(path: StorePath, keywords: Bound<'_, PyDict>) -> PyResult<Bound<'_, Self>> {
+        Self::of(path, keywords, None)
+    }
+
+    fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, slot) = (this.py(), &handle(this).0);
+        slot.require_not_closed(py)?;
+        if let Role::ExclusiveWriter = slot.role {
+            return Err(slot.inherited(py));
+        }
+        let arguments = (slot.path.as_os_str(), &this.get().keywords);
+        (this.get_type().getattr("_unpickle")?, arguments).into_pyobject(py)
     }
 }

@@ -39,7 +39,7 @@ FILTERS: dict[str, tuple[Callable[[int], Any], str, str]] = {
         "contains_batch",
     ),
     "abloom, savable": (lambda n: abloom.BloomFilter(n, RATE, serializable=True), "update", ""),
-    "rbloom": (lambda count: rbloom.Bloom(count, RATE), "update", ""),
+    "rbloom, not savable": (lambda count: rbloom.Bloom(count, RATE), "update", ""),
     "fastbloom-rs": (
         lambda count: fastbloom_rs.BloomFilter(count, RATE),
         "add_str_batch",

@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use everbloom::Prehashed;
 use pyo3::buffer::{ElementType, PyUntypedBuffer};
 use pyo3::prelude::*;
 
-use crate::key::not_unicode;
+use super::piece::{Flaw, PIECE_KEYS, Piece};
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -46,14 +47,27 @@ impl Array {
         self.buffer.shape()[0]
     }
 
-    /// Gives `take` the keys in these rows.
+    /// Fails if any row is not a key.
+    pub fn check(&self, py: Python<'_>) -> PyResult<()> {
+        if let Kind::Text = self.kind {
+            for first in (0..self.len()).step_by(PIECE_KEYS) {
+                let rows = first..self.len().min(first + PIECE_KEYS);
+                self.read(rows, |_| ())
+                    .map_err(|flaw| flaw.raise(py, first))?;
+                py.check_signals()?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn piece(&self, rows: Range<usize>, seed: u64) -> Result<Piece<'static>, Flaw> {
+        let mut hashes = Vec::with_capacity(rows.len());
+        self.read(rows, |key| hashes.push(Prehashed::new(key, seed)))?;
+        Ok(Piece::of_hashes(hashes))
+    }
+
     #[allow(unsafe_code)]
-    pub fn read(
-        &self,
-        py: Python<'_>,
-        rows: Range<usize>,
-        mut take: impl FnMut(&[u8]),
-    ) -> PyResult<()> {
+    fn read(&self, rows: Range<usize>, mut take: impl FnMut(&[u8])) -> Result<(), Flaw> {
         assert!(rows.end <= self.len());
         let (start, width) = (self.buffer.buf_ptr().cast::<u8>(), self.buffer.item_size());
         let stride = self.buffer.strides()[0];
@@ -78,7 +92,7 @@ impl Array {
                     text.clear();
                     for &code in without_padding(item.as_chunks().0, [0; 4]) {
                         let character = char::from_u32(u32::from_le_bytes(code));
-                        text.push(character.ok_or_else(|| not_unicode(py, Some(row)))?);
+                        text.push(character.ok_or(Flaw::Surrogate { row })?);
                     }
                     take(text.as_bytes())
                 }

@@ -1,7 +1,4 @@
 //! Arrow columns, read in place through the PyCapsule interface.
-//!
-//! Their buffers may belong to a NumPy array that another thread is changing. So every offset and
-//! index is checked as it is used.
 
 use std::ops::Range;
 
@@ -19,6 +16,7 @@ use everbloom::Prehashed;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
+use super::layouts::{Packed, Views, outside_buffers};
 use super::piece::Piece;
 use crate::errors::{invalid, wrong_type};
 use crate::key::not_a_key;
@@ -143,89 +141,64 @@ fn holds_keys(kind: &DataType) -> bool {
     }
 }
 
-/// These rows of a chunk, or `None` if one of them points outside its buffer.
-pub fn piece(chunk: &dyn Array, rows: Range<usize>, seed: u64) -> Option<Piece<'_>> {
-    downcast_dictionary_array!(
-        chunk => {
-            let indexes = chunk.keys().values()[rows].iter();
-            let indexes: Vec<_> = indexes.map(|index| index.as_usize()).collect();
-            let is_in_range = indexes.iter().all(|&index| index < chunk.values().len());
-            is_in_range.then(|| gather(chunk.values(), indexes.into_iter(), seed))?
+/// These rows of a chunk.
+pub fn piece(chunk: &dyn Array, rows: Range<usize>, seed: u64) -> Piece<'_> {
+    match chunk.data_type() {
+        DataType::Utf8 => Piece::Packed(packed(chunk.as_string::<i32>(), rows)),
+        DataType::Binary => Piece::Packed(packed(chunk.as_binary::<i32>(), rows)),
+        DataType::LargeUtf8 => Piece::LargePacked(packed(chunk.as_string::<i64>(), rows)),
+        DataType::LargeBinary => Piece::LargePacked(packed(chunk.as_binary::<i64>(), rows)),
+        DataType::Utf8View => Piece::Views(views(chunk.as_string_view(), rows)),
+        DataType::BinaryView => Piece::Views(views(chunk.as_binary_view(), rows)),
+        DataType::Dictionary(..) => {
+            let (indexes, values) = downcast_dictionary_array!(
+                chunk => {
+                    let indexes = chunk.keys().values()[rows].iter();
+                    (indexes.map(|index| index.as_usize()).collect::<Vec<_>>(), chunk.values())
+                }
+                _ => unreachable!("it is a dictionary"),
+            );
+            if indexes.iter().any(|&index| index >= values.len()) {
+                outside_buffers();
+            }
+            gather(values, indexes.into_iter(), seed)
         }
         _ => gather(chunk, rows, seed),
-    )
-}
-
-fn gather(array: &dyn Array, rows: impl Iterator<Item = usize>, seed: u64) -> Option<Piece<'_>> {
-    match array.data_type() {
-        DataType::Utf8 => by_offsets(array.as_string::<i32>(), rows),
-        DataType::LargeUtf8 => by_offsets(array.as_string::<i64>(), rows),
-        DataType::Binary => by_offsets(array.as_binary::<i32>(), rows),
-        DataType::LargeBinary => by_offsets(array.as_binary::<i64>(), rows),
-        DataType::Utf8View => by_views(array.as_string_view(), rows),
-        DataType::BinaryView => by_views(array.as_binary_view(), rows),
-        DataType::FixedSizeBinary(_) => {
-            let array = array.as_fixed_size_binary();
-            slices(rows, |row| Some(array.value(row)))
-        }
-        _ => downcast_integer_array!(
-            array => {
-                let (numbers, mut digits) = (array.values(), itoa::Buffer::new());
-                let hash = |row: usize| Prehashed::new(digits.format(numbers[row]).as_bytes(), seed);
-                Some(Piece::Hashes(rows.map(hash).collect()))
-            }
-            other => unreachable!("{other} was refused with its chunk"),
-        ),
     }
 }
 
-#[inline(always)]
-fn slices<'a>(
-    rows: impl Iterator<Item = usize>,
-    key: impl Fn(usize) -> Option<&'a [u8]>,
-) -> Option<Piece<'a>> {
-    // Without an early exit, the vector's length is known and the loop is tighter.
-    let mut is_sound = true;
-    let keys = rows.map(|row| {
-        key(row).unwrap_or_else(|| {
-            is_sound = false;
-            &[]
-        })
-    });
-    let keys = keys.collect();
-    is_sound.then_some(Piece::Slices(keys))
-}
-
-fn by_offsets<T: ByteArrayType>(
-    array: &GenericByteArray<T>,
-    rows: impl Iterator<Item = usize>,
-) -> Option<Piece<'_>> {
-    let (offsets, bytes) = (array.value_offsets(), array.value_data());
-    slices(rows, |row| {
-        bytes.get(offsets[row].as_usize()..offsets[row + 1].as_usize())
-    })
-}
-
-fn by_views<T: ByteViewType>(
-    array: &GenericByteViewArray<T>,
-    rows: impl Iterator<Item = usize>,
-) -> Option<Piece<'_>> {
-    const LONGEST_INLINE: usize = 12;
-    let (views, _) = array.views().inner().as_chunks::<16>();
-    let buffers: Vec<&[u8]> = array
-        .data_buffers()
-        .iter()
-        .map(|buffer| buffer.as_slice())
-        .collect();
-    slices(rows, |row| {
-        let view = &views[row];
-        let word = |index: usize| u32::from_le_bytes(view.as_chunks().0[index]) as usize;
-        match word(0) {
-            length @ ..=LONGEST_INLINE => Some(&view[4..4 + length]),
-            length => {
-                let start = word(3);
-                buffers.get(word(2))?.get(start..start + length)
-            }
+/// Any rows of an array that is not a dictionary.
+fn gather(array: &dyn Array, rows: impl Iterator<Item = usize>, seed: u64) -> Piece<'_> {
+    downcast_integer_array!(
+        array => {
+            let (numbers, mut digits) = (array.values(), itoa::Buffer::new());
+            let hash = |row: usize| Prehashed::new(digits.format(numbers[row]).as_bytes(), seed);
+            Piece::of_hashes(rows.map(hash).collect())
         }
-    })
+        DataType::FixedSizeBinary(_) => {
+            let array = array.as_fixed_size_binary();
+            Piece::of_hashes(rows.map(|row| Prehashed::new(array.value(row), seed)).collect())
+        }
+        _ => {
+            let strings = piece(array, 0..array.len(), seed);
+            Piece::of_hashes(rows.map(|row| strings.hash(row, seed)).collect())
+        }
+    )
+}
+
+fn packed<T: ByteArrayType>(
+    array: &GenericByteArray<T>,
+    rows: Range<usize>,
+) -> Packed<'_, T::Offset> {
+    Packed {
+        bytes: array.value_data(),
+        offsets: &array.value_offsets()[rows.start..=rows.end],
+    }
+}
+
+fn views<T: ByteViewType>(array: &GenericByteViewArray<T>, rows: Range<usize>) -> Views<'_> {
+    Views {
+        views: &array.views().inner().as_chunks().0[rows],
+        buffers: array.data_buffers(),
+    }
 }

@@ -2,10 +2,12 @@
 
 mod array;
 mod arrow;
+mod layouts;
+mod mask;
 mod objects;
 mod piece;
 mod run;
 mod source;
 
-pub use piece::Piece;
+pub(crate) use piece::{Hashes, Piece, with_keys};
 pub use run::{Batch, Target};

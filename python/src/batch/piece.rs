@@ -3,48 +3,87 @@
 use std::borrow::Cow;
 
 use everbloom::{Keys, Prehashed};
+use pyo3::exceptions::PyMemoryError;
+use pyo3::prelude::*;
+
+use super::layouts::{Packed, Views};
+use crate::errors::invalid;
+use crate::key::not_unicode;
 
 /// As many keys as the library takes through a store at a time.
 pub const PIECE_KEYS: usize = 16_384;
 
 pub enum Piece<'a> {
-    /// Keys that were hashed as they were read, since their bytes would not have lasted.
-    Hashes(Cow<'a, [Prehashed]>),
-    /// Keys that stay where their owner has them.
-    Slices(Vec<&'a [u8]>),
+    Hashes(Hashes<'a>),
+    Packed(Packed<'a, i32>),
+    LargePacked(Packed<'a, i64>),
+    Views(Views<'a>),
 }
+
+/// Evaluates `$body` with the piece's own type of keys, so that each gets its own hashing loop.
+macro_rules! with_keys {
+    ($piece:expr, |$keys:ident| $body:expr) => {
+        match $piece {
+            $crate::batch::Piece::Hashes($keys) => $body,
+            $crate::batch::Piece::Packed($keys) => $body,
+            $crate::batch::Piece::LargePacked($keys) => $body,
+            $crate::batch::Piece::Views($keys) => $body,
+        }
+    };
+}
+pub(crate) use with_keys;
 
 impl Piece<'_> {
+    pub fn of_hashes(hashes: Vec<Prehashed>) -> Self {
+        Self::Hashes(Hashes(hashes.into()))
+    }
+
+    #[inline]
     pub fn hash(&self, index: usize, seed: u64) -> Prehashed {
-        match self {
-            Self::Hashes(hashes) => hashes[index],
-            Self::Slices(keys) => Prehashed::new(keys[index], seed),
-        }
+        with_keys!(self, |keys| match keys.prehashed(index) {
+            Some(hash) => *hash,
+            None => Prehashed::new(keys.key(index), seed),
+        })
     }
 }
 
-impl Keys for Piece<'_> {
-    #[inline(always)]
+/// Keys that were hashed as they were read, since their bytes would not have lasted or were scattered.
+pub struct Hashes<'a>(pub Cow<'a, [Prehashed]>);
+
+impl Keys for Hashes<'_> {
     fn len(&self) -> usize {
-        match self {
-            Self::Hashes(hashes) => hashes.len(),
-            Self::Slices(keys) => keys.len(),
-        }
+        self.0.len()
     }
 
-    #[inline(always)]
-    fn key(&self, index: usize) -> &[u8] {
-        match self {
-            Self::Hashes(_) => unreachable!("the keys were hashed for this store"),
-            Self::Slices(keys) => keys[index],
-        }
+    fn key(&self, _: usize) -> &[u8] {
+        unreachable!("the keys were hashed for this store")
     }
 
     #[inline(always)]
     fn prehashed(&self, index: usize) -> Option<&Prehashed> {
+        Some(&self.0[index])
+    }
+}
+
+/// Why some rows cannot be used.
+pub enum Flaw {
+    OutOfMemory,
+    OutsideBuffers,
+    Surrogate { row: usize },
+}
+
+impl Flaw {
+    /// The error, for a piece that starts at `position`.
+    pub fn raise(self, py: Python<'_>, position: usize) -> PyErr {
         match self {
-            Self::Hashes(hashes) => Some(&hashes[index]),
-            Self::Slices(_) => None,
+            Self::OutOfMemory => PyMemoryError::new_err(()),
+            Self::Surrogate { row } => not_unicode(py, Some(row)),
+            Self::OutsideBuffers => {
+                let message = format!(
+                    "the Arrow column points outside its buffers, at or after position {position}"
+                );
+                invalid(py, message)
+            }
         }
     }
 }

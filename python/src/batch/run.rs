@@ -4,12 +4,11 @@ use std::time::Instant;
 
 use everbloom::BatchError;
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyList};
 
-use super::piece::{PIECE_KEYS, Piece};
+use super::layouts::within_buffers;
+use super::mask::mask;
+use super::piece::{Flaw, PIECE_KEYS, Piece};
 use super::source::{Chunk, Source};
-use crate::errors::invalid;
-use crate::interpreter::{call, lookup};
 use crate::patience::SIGNAL_INTERVAL;
 
 /// What takes batches: a handle's store, or a builder.
@@ -18,11 +17,11 @@ pub trait Target {
 
     fn seed(&self, py: Python<'_>) -> PyResult<u64>;
 
-    /// Runs `work` without the GIL. It may be run again after a `Locked` error.
+    /// Runs `work` without the GIL.
     fn detached<T: Send>(
         &self,
         py: Python<'_>,
-        work: impl FnMut(Self::Inner<'_>) -> everbloom::Result<T> + Send,
+        work: impl FnOnce(Self::Inner<'_>) -> everbloom::Result<T> + Send,
     ) -> PyResult<T>;
 }
 
@@ -45,7 +44,7 @@ impl From<everbloom::Error> for Stop {
 #[derive(Default)]
 struct Tally {
     applied: usize,
-    /// One for each key that was applied, if the caller wants them.
+    /// If the caller wants them. After a failure, only the first `applied` are right.
     answers: Option<Vec<bool>>,
 }
 
@@ -86,18 +85,13 @@ impl<'py> Batch<'py> {
         while let Some(chunk) = self.source.next(seed)? {
             let first = tally.applied;
             while tally.applied - first < chunk.len() {
-                let is_sound = target.detached(py, |mut inner| {
-                    tally.advance(&chunk, first, seed, &mut |piece, answers| {
-                        apply(&mut inner, piece, answers)
-                    })
+                let flaw = target.detached(py, |mut inner| {
+                    let mut apply =
+                        |piece: &Piece<'_>, answers: &mut _| apply(&mut inner, piece, answers);
+                    within_buffers(|| tally.advance(&chunk, first, seed, &mut apply))
+                        .unwrap_or(Ok(Some(Flaw::OutsideBuffers)))
                 })?;
-                if !is_sound {
-                    let position = tally.applied;
-                    let message = format!(
-                        "the Arrow column points outside its buffers, at or after position {position}"
-                    );
-                    return Err(invalid(py, message));
-                }
+                flaw.map_or(Ok(()), |flaw| Err(flaw.raise(py, tally.applied)))?;
                 py.check_signals()?;
             }
         }
@@ -108,16 +102,11 @@ impl<'py> Batch<'py> {
         self.tally.answers.as_deref_mut().unwrap_or_default()
     }
 
-    /// The answers so far: a NumPy array for a column if NumPy is installed, and otherwise a list.
-    /// Only those two can filter each library's tables.
+    /// Hands over the answers so far.
     pub fn mask(&mut self) -> PyResult<Bound<'py, PyAny>> {
-        let (py, is_column) = (self.py, self.source.is_column);
-        let answers = self.answers();
-        if !is_column {
-            return Ok(PyList::new(py, &*answers)?.into_any());
-        }
-        let bytes = PyByteArray::new(py, zerocopy::IntoBytes::as_bytes(&*answers));
-        call(&lookup(py, "everbloom._batches", "mask")?, (bytes,))
+        let mut answers = self.tally.answers.take().unwrap_or_default();
+        answers.truncate(self.tally.applied);
+        mask(self.py, answers, self.source.is_column)
     }
 
     /// Notes on the exception how far the batch had come, or the answers for those keys would be lost.
@@ -147,27 +136,31 @@ type Apply<'a> = &'a mut dyn FnMut(&Piece<'_>, &mut [bool]) -> Result<(), Stop>;
 
 impl Tally {
     /// Goes on with a chunk that starts at position `first`, until it is time to look for signals.
-    /// Returns false at a malformed piece.
+    /// It also stops at a flaw.
     fn advance(
         &mut self,
         chunk: &Chunk,
         first: usize,
         seed: u64,
         apply: Apply<'_>,
-    ) -> everbloom::Result<bool> {
+    ) -> everbloom::Result<Option<Flaw>> {
         let (mut start, mut unwanted) = (None, Vec::new());
         loop {
             let row = self.applied - first;
             let count = PIECE_KEYS.min(chunk.len() - row);
-            let Some(piece) = chunk.piece(row..row + count, seed) else {
-                return Ok(false);
+            let piece = match chunk.piece(row..row + count, seed) {
+                Ok(piece) => piece,
+                Err(flaw) => return Ok(Some(flaw)),
             };
             unwanted.clear();
             let answers = self.answers.as_mut().unwrap_or(&mut unwanted);
             let before = answers.len();
+            // Otherwise a mask that is too large for memory would abort the process.
+            if answers.try_reserve(count).is_err() {
+                return Ok(Some(Flaw::OutOfMemory));
+            }
             answers.resize(before + count, false);
             if let Err(Stop(applied, error)) = apply(&piece, &mut answers[before..]) {
-                answers.truncate(before + applied);
                 self.applied += applied;
                 return Err(error);
             }
@@ -175,7 +168,7 @@ impl Tally {
             if row + count == chunk.len()
                 || start.get_or_insert_with(Instant::now).elapsed() > SIGNAL_INTERVAL
             {
-                return Ok(true);
+                return Ok(None);
             }
         }
     }

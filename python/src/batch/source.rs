@@ -1,26 +1,23 @@
 //! Any kind of batch, as a series of chunks that can be used without the GIL.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
 use everbloom::Prehashed;
 use pyo3::prelude::*;
-use pyo3::types::{PyCapsule, PyIterator, PyList, PyString};
+use pyo3::types::{PyCapsule, PyList, PyString};
 
 use super::array::Array;
 use super::arrow::{self, Column};
-use super::objects::{read_iterator, read_list};
-use super::piece::{PIECE_KEYS, Piece};
+use super::objects::Objects;
+use super::piece::{Flaw, Hashes, PIECE_KEYS, Piece};
 use crate::errors::wrong_type;
 use crate::interpreter::{call, lookup};
 use crate::key::byte_view;
 
-/// How many keys are read and hashed each time that the GIL is held.
-const HASHED_KEYS: usize = PIECE_KEYS;
-
 pub enum Chunk {
     Hashes(Vec<Prehashed>),
+    Array(Array),
     Arrow(ArrayRef),
 }
 
@@ -28,51 +25,23 @@ impl Chunk {
     pub fn len(&self) -> usize {
         match self {
             Self::Hashes(hashes) => hashes.len(),
+            Self::Array(array) => array.len(),
             Self::Arrow(array) => array.len(),
         }
     }
 
-    /// `None` if the rows are malformed.
-    pub fn piece(&self, rows: Range<usize>, seed: u64) -> Option<Piece<'_>> {
+    pub fn piece(&self, rows: Range<usize>, seed: u64) -> Result<Piece<'_>, Flaw> {
         match self {
-            Self::Hashes(hashes) => Some(Piece::Hashes(Cow::Borrowed(&hashes[rows]))),
-            Self::Arrow(array) => arrow::piece(array, rows, seed),
-        }
-    }
-}
-
-/// Keys that can be read only with the GIL.
-enum Items<'py> {
-    List(Bound<'py, PyList>),
-    Array(Array),
-    Iterator(Bound<'py, PyIterator>),
-}
-
-impl<'py> Items<'py> {
-    fn new(keys: &Bound<'py, PyAny>) -> PyResult<Self> {
-        if let Ok(list) = keys.cast_exact::<PyList>() {
-            return Ok(Self::List(list.clone()));
-        }
-        if let Some(array) = Array::new(keys) {
-            return Ok(Self::Array(array));
-        }
-        let iterator = call(&lookup(keys.py(), "builtins", "iter")?, (keys,))?;
-        Ok(Self::Iterator(iterator.cast_into()?))
-    }
-
-    /// Gives `take` a chunk's keys from `first` on, or as many as there are.
-    fn read(&self, py: Python<'_>, first: usize, take: impl FnMut(&[u8])) -> PyResult<()> {
-        let end = first + HASHED_KEYS;
-        match self {
-            Self::List(list) => read_list(list, first..end, take),
-            Self::Array(array) => array.read(py, first..end.min(array.len()), take),
-            Self::Iterator(iterator) => read_iterator(iterator, first..end, take),
+            Self::Hashes(hashes) => Ok(Piece::Hashes(Hashes(hashes[rows].into()))),
+            Self::Array(array) => array.piece(rows, seed),
+            Self::Arrow(array) => Ok(arrow::piece(array, rows, seed)),
         }
     }
 }
 
 enum Reading<'py> {
-    Items(Bound<'py, PyAny>, Items<'py>),
+    Objects(Objects<'py>),
+    Array(Array),
     Arrow(Column),
     Finished,
 }
@@ -108,9 +77,10 @@ impl<'py> Source<'py> {
             Reading::Arrow(Column::from_stream(stream)?)
         } else if is_column && let Ok((schema, array)) = keys.extract() {
             Reading::Arrow(Column::from_array(&schema, &array)?)
+        } else if let Some(array) = is_column.then(|| Array::new(&keys)).flatten() {
+            Reading::Array(array)
         } else {
-            let items = Items::new(&keys)?;
-            Reading::Items(keys, items)
+            Reading::Objects(Objects::new(keys)?)
         };
         Ok(Self {
             py,
@@ -126,17 +96,8 @@ impl<'py> Source<'py> {
     pub fn check(&mut self) -> PyResult<()> {
         match &mut self.reading {
             Reading::Arrow(column) if self.is_collection => column.check(self.py),
-            Reading::Items(keys, _) if self.is_collection => {
-                let (items, mut count) = (Items::new(keys)?, 0);
-                loop {
-                    let first = count;
-                    items.read(self.py, first, |_| count += 1)?;
-                    if count - first < HASHED_KEYS {
-                        return Ok(());
-                    }
-                    self.py.check_signals()?;
-                }
-            }
+            Reading::Array(array) => array.check(self.py),
+            Reading::Objects(objects) if self.is_collection => objects.check(),
             _ => Ok(()),
         }
     }
@@ -144,21 +105,23 @@ impl<'py> Source<'py> {
     /// The next keys, for a store with this seed.
     pub fn next(&mut self, seed: u64) -> PyResult<Option<Chunk>> {
         self.failure.take().map_or(Ok(()), Err)?;
-        let chunk = match &mut self.reading {
+        // Each source is put back if it may have more.
+        let chunk = match std::mem::replace(&mut self.reading, Reading::Finished) {
             Reading::Finished => return Ok(None),
-            Reading::Arrow(column) => {
+            Reading::Array(array) => Chunk::Array(array),
+            Reading::Arrow(mut column) => {
                 let Some((array, failure)) = column.next(self.py, self.position)? else {
                     return Ok(None);
                 };
-                self.failure = failure;
+                (self.reading, self.failure) = (Reading::Arrow(column), failure);
                 Chunk::Arrow(array)
             }
-            Reading::Items(_, items) => {
-                let mut hashes = Vec::with_capacity(HASHED_KEYS);
+            Reading::Objects(objects) => {
+                let mut hashes = Vec::with_capacity(PIECE_KEYS);
                 let hash = |key: &[u8]| hashes.push(Prehashed::new(key, seed));
-                self.failure = items.read(self.py, self.position, hash).err();
-                if hashes.len() < HASHED_KEYS {
-                    self.reading = Reading::Finished;
+                self.failure = objects.read(self.position, hash).err();
+                if hashes.len() == PIECE_KEYS {
+                    self.reading = Reading::Objects(objects);
                 }
                 Chunk::Hashes(hashes)
             }
