@@ -66,7 +66,9 @@ class _Options(TypedDict, total=False):
 class _WriterOptions(_Options, total=False):
     max_log_size: int | None
     single_host: bool | None
+    shared: bool | None
     wait: _Span
+    turn_wait: _Span
 
 @disjoint_base
 class Handle:

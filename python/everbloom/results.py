@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import types
 
+__all__ = ["Counters", "Damage", "Plan", "RepairReport", "Stats", "SubFilterStats", "Verification"]
+
 # Importing `typing` would take longer than all the rest.
 TYPE_CHECKING = False
 if TYPE_CHECKING:

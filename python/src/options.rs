@@ -20,6 +20,7 @@ pub struct Settings {
     pub wait: Duration,
     pub seed: Option<u64>,
     pub is_shared: bool,
+    turn_wait: Option<Duration>,
 }
 
 impl Settings {
@@ -36,6 +37,11 @@ impl Settings {
             "seed" => options.seed(*self.seed.insert(value.extract()?)),
             "max_log_size" => options.max_log_size(value.extract()?),
             "single_host" => options.single_host(value.extract()?),
+            "shared" => {
+                self.is_shared = value.extract()?;
+                options.shared(self.is_shared)
+            }
+            "turn_wait" => options.turn_wait(*self.turn_wait.insert(value.extract::<Span>()?.0)),
             "wait" => {
                 self.wait = value.extract::<Span>()?.0;
                 options
@@ -62,6 +68,9 @@ impl Settings {
                     });
                 }
             }
+        }
+        if settings.turn_wait.is_none() && !settings.wait.is_zero() {
+            settings.options = settings.options.turn_wait(settings.wait);
         }
         Ok(settings)
     }

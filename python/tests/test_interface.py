@@ -22,6 +22,7 @@ FIELDS = {
     "damage_count": None,
     "sub_filter_count": None,
     "wait_ms": "wait",
+    "turn_wait_ms": "turn_wait",
     "sync_nanoseconds": "sync_time",
 }
 # Likewise for the last words of C's functions.

@@ -4,6 +4,7 @@ Its arguments are the kind, a file of keys to add, a file of absent keys, and a 
 """
 
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -33,22 +34,26 @@ def each(call: Callable[[Any], object], column: Any) -> float:
     return (time.perf_counter() - start) * 1e9 / len(column)
 
 
-added, absent = read(added_file, 0), read(absent_file, 10**12)
-with (
-    everbloom.Writer(home, error_rate=0.01, capacity=len(added), no_growth=True) as seen,
-    ThreadPoolExecutor(2) as pool,
-):
-
+def measure(added: Any, absent: Any, pool: ThreadPoolExecutor) -> list[float]:
     def in_two_threads(column: Any) -> None:
         half = len(column) // 2
         list(pool.map(seen.contains_batch, [column[:half], column[half:]]))
 
-    insert = each(seen.insert_batch, added)
-    seen.sync()
-    print(
-        insert,
-        each(seen.contains_batch, absent),
-        each(seen.contains_batch, added),
-        each(in_two_threads, added),
-        each(seen.preview, absent),
-    )
+    store = tempfile.mkdtemp(dir=home)
+    with everbloom.Writer(store, error_rate=0.01, capacity=len(added), no_growth=True) as seen:
+        insert = each(seen.insert_batch, added)
+        seen.sync()
+        return [
+            insert,
+            each(seen.contains_batch, absent),
+            each(seen.contains_batch, added),
+            each(in_two_threads, added),
+            each(seen.preview, absent),
+        ]
+
+
+with ThreadPoolExecutor(2) as threads:
+    columns = read(added_file, 0), read(absent_file, 10**12)
+    # Rust's rounds share one process, whose allocator has its memory already. So does a second pass.
+    measure(*columns, threads)
+    print(*measure(*columns, threads))

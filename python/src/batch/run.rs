@@ -84,6 +84,8 @@ impl<'py> Batch<'py> {
         let seed = target.seed(py)?;
         while let Some(chunk) = self.source.next(seed)? {
             let first = tally.applied;
+            // This only saves growing it later.
+            let _ = (tally.answers.as_mut()).map(|answers| answers.try_reserve(chunk.len()));
             while tally.applied - first < chunk.len() {
                 let flaw = target.detached(py, |mut inner| {
                     let mut apply =
