@@ -9,7 +9,9 @@ A key is a `str` (as UTF-8), a bytes-like object, or an `int` (as decimal text).
 iterable of keys, a NumPy array, or a column of pandas, PyArrow or polars.
 """
 
-# Exit handlers run in reverse. Ours is registered now, so that a program's own can still write.
+# The extension calls into these two. Exit handlers run in reverse, so the one that closes writers
+# is registered now, and a program's own can still write.
+from . import _batches as _batches
 from . import _writers as _writers
 from ._native import *
 from .errors import *

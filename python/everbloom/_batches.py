@@ -30,9 +30,9 @@ def _export(column: object) -> object:
         # polars exports objects as their addresses, and nulls in a form that is not valid Arrow.
         return column
     if type(dtype).__module__.startswith("numpy") and hasattr(column, "__array__"):
-        if hasattr(column, "recordmask"):
+        if hasattr(column, "recordmask") and isinstance(column, abc.Iterable):
             # A masked array's buffer has values in the places that are missing.
-            return column.tolist()  # type: ignore[attr-defined]
+            return list(column)
         # pandas would copy these to give Arrow's layout, and refuse a mix of types.
         return column.__array__()
     try:
@@ -47,8 +47,9 @@ def _export(column: object) -> object:
 
 def mask(answers: "Buffer") -> object:
     """Turns bytes that are 0 or 1 into a NumPy array or, without NumPy, a list."""
+    flags = memoryview(answers)
     try:
         import numpy
     except ImportError:
-        return memoryview(answers).cast("?").tolist()
-    return numpy.frombuffer(answers, dtype=bool)
+        return list(map(bool, flags))
+    return numpy.frombuffer(flags, dtype=bool)

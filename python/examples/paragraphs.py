@@ -2,8 +2,8 @@
 
     python paragraphs.py seen.bloom corpus/*.txt > new.txt
 
-Paragraphs that differ only in white space count as one. A paragraph is recorded before it is printed,
-so a killed run may lose some: start again with a new store.
+Paragraphs that differ only in white space count as one. A paragraph is recorded before it is
+printed, so a killed run may lose some: start again with a new store.
 """
 
 import re

@@ -17,6 +17,7 @@ use crate::patience::wait_for_lock;
 /// How often a close looks whether other threads are done.
 const POLL: Duration = Duration::from_millis(1);
 
+#[allow(clippy::large_enum_variant, reason = "it is always behind an `Arc`")]
 pub enum Store {
     Reader(everbloom::Reader),
     Writer(everbloom::Writer),
@@ -69,7 +70,7 @@ pub enum Role {
     /// It holds the store's lock, so it cannot be opened again elsewhere.
     ExclusiveWriter,
     /// With the settings to open it again.
-    SharedWriter(Settings),
+    SharedWriter(Box<Settings>),
 }
 
 enum State {

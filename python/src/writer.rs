@@ -78,7 +78,7 @@ impl Writer {
     ) -> PyResult<Bound<'_, Self>> {
         let (py, settings) = (keywords.py(), Settings::new(Some(&keywords))?);
         let role = match settings.is_shared {
-            true => Role::SharedWriter(settings),
+            true => Role::SharedWriter(settings.into()),
             false => Role::ExclusiveWriter,
         };
         let handle = PyClassInitializer::from(Handle(Slot::new(path.0, role, store)));

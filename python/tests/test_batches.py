@@ -53,9 +53,9 @@ ANY_FORMS = {
         [pl.Series(values)[:1], pl.Series(values)[1:]], rechunk=False
     ),
     "arrow dictionary": lambda values: pa.array(padded(values)).dictionary_encode()[3:-2],
-    "arrow dictionary chunked": lambda values: chunked(values, pa.array(values).type)
-    .dictionary_encode()
-    .unify_dictionaries(),
+    "arrow dictionary chunked": lambda values: (
+        chunked(values, pa.array(values).type).dictionary_encode().unify_dictionaries()
+    ),
 }
 NUMPY_FORMS = {
     "numpy": np.array,
@@ -114,9 +114,7 @@ def firsts(keys, known):
     return [key not in known and not known.add(key) for key in keys]
 
 
-@pytest.mark.parametrize(
-    ("kind", "form"), [(kind, form) for kind in FORMS for form in FORMS[kind]]
-)
+@pytest.mark.parametrize(("kind", "form"), [(kind, form) for kind in FORMS for form in FORMS[kind]])
 def test_every_form_of_batch_agrees_with_a_set(seen, kind, form):
     make, known = FORMS[kind][form], set()
     for count in 2, 50, LONG:
@@ -132,7 +130,9 @@ def test_every_form_of_batch_agrees_with_a_set(seen, kind, form):
         assert all(as_bytes(key) in seen for key in keys)
 
 
-@pytest.mark.parametrize("kind", [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)])
+@pytest.mark.parametrize(
+    "kind", [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
+)
 def test_integers_of_every_width_are_decimal_text(seen, kind):
     numbers = [int(np.iinfo(kind).min), 1, int(np.iinfo(kind).max)]
     seen.update(map(str, numbers))
@@ -218,6 +218,7 @@ def test_a_null_makes_insert_batch_change_nothing(seen, make):
         np.array(["2020-01-01"], "datetime64[D]"),
         np.array([1], "timedelta64[ns]"),
         np.zeros(1, "V4"),
+        np.ma.array(np.array([1], "datetime64[ns]")),
         pd.Series([1.0]),
         pd.Series([1, None]),
         pd.Series(pd.period_range("2020-01-01", periods=1)),

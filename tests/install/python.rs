@@ -22,6 +22,17 @@ fn expect_both_installed(project: &Project, words: &str) {
     );
 }
 
+/// A copy at a new path is compiled again, which takes a minute if it is optimised. cargo finds this
+/// configuration above the temporary directory that pip builds in.
+fn without_optimising(project: Project) -> Project {
+    let packages = "[profile.release.package]
+                    everbloom.opt-level = 0
+                    everbloom-python.opt-level = 0";
+    project.append("tmp/.cargo/config.toml", packages);
+    let temporary = project.path("tmp");
+    project.set("TMPDIR", temporary)
+}
+
 #[test]
 fn from_the_folder() {
     with_cargo(|project| {
@@ -32,13 +43,16 @@ fn from_the_folder() {
 
 #[test]
 fn from_a_git_url() {
-    with_cargo(|project| expect_both_installed(&project, "# from a git repository"));
+    with_cargo(|project| {
+        expect_both_installed(&without_optimising(project), "# from a git repository")
+    });
 }
 
 /// The wheel is built from the source archive, which is how pip installs an archive too.
 #[test]
 fn from_a_wheel_of_the_source_archive() {
     with_cargo(|project| {
+        let project = without_optimising(project);
         let build = MANUAL
             .lines()
             .find(|line| line.contains("-m build"))

@@ -10,11 +10,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import everbloom
 import numpy
 import polars
 import pyarrow
-
-import everbloom
 
 kind, added_file, absent_file, home = sys.argv[1:]
 
@@ -40,7 +39,9 @@ def measure(added: Any, absent: Any, pool: ThreadPoolExecutor) -> list[float]:
         list(pool.map(seen.contains_batch, [column[:half], column[half:]]))
 
     store = tempfile.mkdtemp(dir=home)
-    with everbloom.Writer(store, error_rate=0.01, capacity=len(added), no_growth=True) as seen:
+    with everbloom.Writer(
+        store, error_rate=0.01, capacity=len(added), no_growth=True
+    ) as seen:
         insert = each(seen.insert_batch, added)
         seen.sync()
         return [

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import Any
 
 import abloom
+import everbloom
 import fastbloom_rs
 import pybloom_live
 import pybloomfilter
 import rbloom
-
-import everbloom
 
 RATE = 0.01
 name, added_file, absent_file, home = sys.argv[1:]
@@ -38,7 +37,11 @@ FILTERS: dict[str, tuple[Callable[[int], Any], str, str]] = {
         "update",
         "contains_batch",
     ),
-    "abloom, savable": (lambda n: abloom.BloomFilter(n, RATE, serializable=True), "update", ""),
+    "abloom, savable": (
+        lambda n: abloom.BloomFilter(n, RATE, serializable=True),
+        "update",
+        "",
+    ),
     "rbloom, not savable": (lambda count: rbloom.Bloom(count, RATE), "update", ""),
     "fastbloom-rs": (
         lambda count: fastbloom_rs.BloomFilter(count, RATE),
@@ -46,7 +49,9 @@ FILTERS: dict[str, tuple[Callable[[int], Any], str, str]] = {
         "contains_str_batch",
     ),
     "pybloomfiltermmap3": (
-        lambda count: pybloomfilter.BloomFilter(count, RATE, tempfile.mkdtemp(dir=home) + "/bits"),
+        lambda count: pybloomfilter.BloomFilter(
+            count, RATE, tempfile.mkdtemp(dir=home) + "/bits"
+        ),
         "update",
         "",
     ),
@@ -89,8 +94,12 @@ def main() -> None:
     figures += [each(look_up, absent), each(look_up, read(added_file)[: len(absent)])]
     if found[1] != 1:
         raise SystemExit(f"{name} has lost keys")
-    figures += [each(getattr(make(count), bulk_add), read(added_file)) if bulk_add else 0]
-    figures += [each(getattr(seen, bulk_look_up), read(absent_file)) if bulk_look_up else 0]
+    figures += [
+        each(getattr(make(count), bulk_add), read(added_file)) if bulk_add else 0
+    ]
+    figures += [
+        each(getattr(seen, bulk_look_up), read(absent_file)) if bulk_look_up else 0
+    ]
     print(*figures, 100 * found[0])
 
 
