@@ -1,7 +1,5 @@
 """Chooses how the extension reads each kind of batch, and makes a column's mask."""
 
-from collections import abc
-
 from .errors import WrongTypeError
 
 TYPE_CHECKING = False
@@ -11,6 +9,9 @@ if TYPE_CHECKING:
 
 def prepare(keys: object) -> tuple[object, bool, bool]:
     """Gives what to read, whether that can be read twice, and whether `keys` is a column."""
+    # Importing this at the top would slow `import everbloom` down.
+    from collections import abc
+
     if any(hasattr(type(keys), name) for name in _COLUMN_METHODS):
         return _export(keys), isinstance(keys, abc.Sized), True
     if not isinstance(keys, abc.Iterable) and not hasattr(keys, "__getitem__"):
@@ -30,7 +31,7 @@ def _export(column: object) -> object:
         # polars exports objects as their addresses, and nulls in a form that is not valid Arrow.
         return column
     if type(dtype).__module__.startswith("numpy") and hasattr(column, "__array__"):
-        if hasattr(column, "recordmask") and isinstance(column, abc.Iterable):
+        if hasattr(column, "recordmask") and hasattr(column, "__iter__"):
             # A masked array's buffer has values in the places that are missing.
             return list(column)
         # pandas would copy these to give Arrow's layout, and refuse a mix of types.

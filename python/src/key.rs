@@ -8,7 +8,7 @@ use crate::errors::{invalid, wrong_type};
 use crate::interpreter::{call, lookup};
 
 /// How messages refer to a key: by its position, if it is in a batch.
-pub fn subject(position: Option<usize>) -> String {
+fn subject(position: Option<usize>) -> String {
     match position {
         Some(position) => format!("the key at position {position}"),
         None => "the key".into(),
@@ -33,7 +33,7 @@ pub fn not_unicode(py: Python<'_>, position: Option<usize>) -> PyErr {
     )
 }
 
-/// The bytes of a plain `str` or `bytes`, where they lie. This runs no Python code.
+/// The bytes of a plain `str` or `bytes`, where they lie. If it finds them, it has run no Python code.
 #[inline(always)]
 #[allow(unsafe_code)]
 pub fn in_place<'a>(key: &'a Bound<'_, PyAny>) -> Option<&'a [u8]> {

@@ -23,7 +23,7 @@ fn expect_both_installed(project: &Project, words: &str) {
 }
 
 /// A copy at a new path is compiled again, which takes a minute if it is optimised. cargo finds this
-/// configuration above the temporary directory that pip builds in.
+/// configuration for any copy under `tmp`, where pip makes its own too.
 fn without_optimising(project: Project) -> Project {
     let packages = "[profile.release.package]
                     everbloom.opt-level = 0
@@ -36,6 +36,10 @@ fn without_optimising(project: Project) -> Project {
 #[test]
 fn from_the_folder() {
     with_cargo(|project| {
+        let clone = project.path("tmp/clone");
+        let project = without_optimising(project);
+        project.shell("git clone -q $EVERBLOOM tmp/clone");
+        let project = project.set("EVERBLOOM", clone);
         expect_both_installed(&project, "# from a clone");
         assert_eq!(project.shell("git -C $EVERBLOOM status --porcelain"), "");
     });

@@ -57,7 +57,7 @@ fn read_list(
     let mut scratch = Scratch::default();
     for position in positions {
         // SAFETY: this checks the position, so the list may change between keys. The list's reference
-        // to the item lasts until Python code runs, and we take our own before any does.
+        // to the item lasts until Python code runs, and the item is not used after any may have.
         let item = unsafe {
             let item = pyo3::ffi::PyList_GetItem(list.as_ptr(), position as isize);
             Borrowed::from_ptr_or_opt(list.py(), item)
@@ -68,7 +68,7 @@ fn read_list(
         };
         match in_place(&item) {
             Some(key) => take(key),
-            None => take(scratch.bytes(&item.to_owned(), Some(position))?),
+            None => take(scratch.bytes(&list.get_item(position)?, Some(position))?),
         }
     }
     Ok(())

@@ -71,6 +71,8 @@ impl<'py> Batch<'py> {
 
     /// Fails if any key is bad, where that can be known before the first is used.
     pub fn check(&mut self) -> PyResult<()> {
+        // The first mask imports NumPy. Ctrl-C during that must not come after the keys are added.
+        mask(self.py, Vec::new(), self.source.is_column)?;
         self.source.check().map_err(|error| self.explain(error))
     }
 
