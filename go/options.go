@@ -54,6 +54,23 @@ type Options struct {
 	// is just under half of the newest sub-filter, and at least 8 MiB. It is not stored.
 	MaxLogSize *uint64
 
+	// Makes the store a window: a key stays for at least this long, and is then forgotten. There,
+	// Capacity is a first guess at the keys in one window, and Tightening defaults to 0.5.
+	Window time.Duration
+
+	// Makes the store a window that keeps at least this many of the latest new keys.
+	WindowKeys uint64
+
+	// A key leaves a window at most this fraction of its length late: 1 to 32. The default is 4, for
+	// a quarter.
+	Generations uint64
+
+	// If true: inserting a key that a window has already restarts its time.
+	Refresh bool
+
+	// If true: a window's time moves only by [Writer.AdvanceTime], and not with the clock.
+	EventTime bool
+
 	// If true: other processes may write to the store at the same time, if they ask for this too. Each
 	// opens a writer of its own. Shared writers and any other kind keep each other out.
 	Shared bool
@@ -133,6 +150,11 @@ func (o *Options) toC() *C.everbloom_options {
 		c.max_log_size = C.uint64_t(*o.MaxLogSize)
 		c.given |= C.EVERBLOOM_GIVEN_MAX_LOG_SIZE
 	}
+	setMilliseconds(&c.window_ms, o.Window)
+	c.window_keys = C.uint64_t(o.WindowKeys)
+	c.generations = C.uint64_t(o.Generations)
+	c.refresh = flag(o.Refresh)
+	c.event_time = flag(o.EventTime)
 	c.shared = flag(o.Shared)
 	setMilliseconds(&c.turn_wait_ms, o.TurnWait)
 	// End of generated code.

@@ -64,10 +64,60 @@ type Stats struct {
 	// The length of the log, which counts in Bytes. It is 0 when there is no log.
 	LogBytes uint64
 
+	// How long a window keeps a key. It is 0 unless the store is a window of time.
+	Window time.Duration
+
+	// How many of the latest new keys a window keeps. It is 0 unless the store is a window of keys.
+	WindowKeys uint64
+
+	// The parameter of a window. It is 0 for any other store.
+	Generations uint64
+
+	// True if the store is a window that refreshes its keys, otherwise false.
+	Refresh bool
+
+	// True if the store is a window with event time, otherwise false.
+	EventTime bool
+
+	// A window's time now: milliseconds since 1970 or, for a window of keys, how many new keys it has
+	// had. It is 0 for any other store, and until the first event time is given.
+	Time uint64
+
 	// End of generated code.
 
 	SubFilters []SubFilterStats // oldest first
 	Next       *SubFilterStats  // what the next growth adds, or nil if the store cannot grow
+
+	LiveGenerations []GenerationStats // those of a window that have not expired, oldest first
+}
+
+// GenerationStats describes one generation of a window. Its times are of the same kind as the Time
+// of [Stats].
+type GenerationStats struct {
+	// Generated: fields of everbloom_generation_stats.
+
+	// The number in its directory's name.
+	Number uint64
+
+	// When it began to take keys.
+	Start uint64
+
+	// When it stops taking keys.
+	End uint64
+
+	// When its keys are forgotten.
+	Expiry uint64
+
+	// How many keys it holds.
+	Keys uint64
+
+	// The total length of its files.
+	Bytes uint64
+
+	// How many of the window's sub-filters are its own.
+	ChainLength uint64
+
+	// End of generated code.
 }
 
 // SubFilterStats describes one sub-filter of a store.
@@ -137,9 +187,18 @@ func takeStats(result *C.everbloom_stats) Stats {
 	to.CurrentErrorRate = float64(c.current_error_rate)
 	to.PendingKeys = uint64(c.pending_keys)
 	to.LogBytes = uint64(c.log_bytes)
+	to.Window = durationOf(uint64(c.window_ms))
+	to.WindowKeys = uint64(c.window_keys)
+	to.Generations = uint64(c.generations)
+	to.Refresh = c.refresh != 0
+	to.EventTime = c.event_time != 0
+	to.Time = uint64(c.time)
 	// End of generated code.
 	for _, subFilter := range unsafe.Slice(c.sub_filters, c.sub_filter_count) {
 		to.SubFilters = append(to.SubFilters, subFilterStats(subFilter))
+	}
+	for _, generation := range unsafe.Slice(c.live_generations, c.live_generation_count) {
+		to.LiveGenerations = append(to.LiveGenerations, generationStats(generation))
 	}
 	if c.next != nil {
 		next := subFilterStats(c.next)
@@ -158,6 +217,20 @@ func subFilterStats(result *C.everbloom_sub_filter_stats) (to SubFilterStats) {
 	to.BitsSetPerKey = uint64(c.bits_set_per_key)
 	to.Bytes = uint64(c.bytes)
 	to.FilledPages = uint64(c.filled_pages)
+	// End of generated code.
+	return to
+}
+
+func generationStats(result *C.everbloom_generation_stats) (to GenerationStats) {
+	c := known(result)
+	// Generated: conversion of everbloom_generation_stats.
+	to.Number = uint64(c.number)
+	to.Start = uint64(c.start)
+	to.End = uint64(c.end)
+	to.Expiry = uint64(c.expiry)
+	to.Keys = uint64(c.keys)
+	to.Bytes = uint64(c.bytes)
+	to.ChainLength = uint64(c.chain_length)
 	// End of generated code.
 	return to
 }

@@ -5,6 +5,8 @@ import "C"
 
 import (
 	"context"
+	"math"
+	"time"
 	"unsafe"
 )
 
@@ -134,6 +136,29 @@ func (w *Writer) SyncWithBookmark(bookmark []byte) error {
 func (w *Writer) Bookmark() ([]byte, error) {
 	return w.handle.bookmark(func(buffer unsafe.Pointer, length *C.size_t, failure **C.everbloom_error) {
 		C.everbloom_writer_bookmark(w.c, buffer, MaxBookmarkBytes, length, failure)
+	})
+}
+
+// AdvanceTime moves the time of a window that has EventTime forward, and forgets the keys that are
+// then due. An earlier time changes nothing. The next sync makes the time durable. Time never goes
+// back, so one that is over a year and over ten windows ahead gives [ErrInvalidArgument].
+func (w *Writer) AdvanceTime(to time.Time) error {
+	return w.advanceTime(to, false)
+}
+
+// AdvanceTimeConfirmed is [Writer.AdvanceTime], however far ahead the time is.
+func (w *Writer) AdvanceTimeConfirmed(to time.Time) error {
+	return w.advanceTime(to, true)
+}
+
+func (w *Writer) advanceTime(to time.Time, confirmed bool) error {
+	// UnixMilli wraps around for such a time, as it is when nanoseconds are taken for seconds.
+	milliseconds := int64(math.MaxInt64)
+	if to.Unix() < math.MaxInt64/1000 {
+		milliseconds = to.UnixMilli()
+	}
+	return w.handle.call(func(failure **C.everbloom_error) {
+		C.everbloom_writer_advance_time(w.c, C.int64_t(milliseconds), flag(confirmed), failure)
 	})
 }
 

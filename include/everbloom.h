@@ -120,7 +120,7 @@
 /**
  * Initialisers that leave every option at its default.
  */
-#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 #define EVERBLOOM_REPAIR_OPTIONS_INIT {sizeof(everbloom_repair_options), 0, 0, 0, 0}
 #define EVERBLOOM_SHIP_OPTIONS_INIT {sizeof(everbloom_ship_options), 0, 0, 0}
 
@@ -174,6 +174,31 @@
  * Likewise for `max_log_size`. Added after 0.1.
  */
 #define EVERBLOOM_GIVEN_MAX_LOG_SIZE (1 << 7)
+
+/**
+ * Likewise for `window_ms`. Added after 0.1.
+ */
+#define EVERBLOOM_GIVEN_WINDOW_MS (1 << 8)
+
+/**
+ * Likewise for `window_keys`. Added after 0.1.
+ */
+#define EVERBLOOM_GIVEN_WINDOW_KEYS (1 << 9)
+
+/**
+ * Likewise for `generations`. Added after 0.1.
+ */
+#define EVERBLOOM_GIVEN_GENERATIONS (1 << 10)
+
+/**
+ * Likewise for `refresh`. Added after 0.1.
+ */
+#define EVERBLOOM_GIVEN_REFRESH (1 << 11)
+
+/**
+ * Likewise for `event_time`. Added after 0.1.
+ */
+#define EVERBLOOM_GIVEN_EVENT_TIME (1 << 12)
 
 /**
  * The most bytes that a bookmark can have.
@@ -295,6 +320,33 @@ typedef struct {
    * Added after 0.1.
    */
   uint32_t turn_wait_ms;
+  /**
+   * Makes the store a window: a key stays for at least this long, and is then forgotten. There,
+   * `capacity` is a first guess at the keys in one window, and `tightening` defaults to 0.5.
+   * Added after 0.1.
+   */
+  uint64_t window_ms;
+  /**
+   * Makes the store a window that keeps at least this many of the latest new keys.
+   * Added after 0.1.
+   */
+  uint64_t window_keys;
+  /**
+   * A key leaves a window at most this fraction of its length late: 1 to 32. The default is 4, for
+   * a quarter.
+   * Added after 0.1.
+   */
+  uint64_t generations;
+  /**
+   * Not 0: inserting a key that a window has already restarts its time.
+   * Added after 0.1.
+   */
+  uint32_t refresh;
+  /**
+   * Not 0: a window's time moves only by everbloom_writer_advance_time(), and not with the clock.
+   * Added after 0.1.
+   */
+  uint32_t event_time;
 } everbloom_options;
 
 /**
@@ -348,6 +400,45 @@ typedef struct {
    */
   uint64_t filled_pages;
 } everbloom_sub_filter_stats;
+
+/**
+ * One generation of a window. It belongs to the everbloom_stats that points to it. Its times are of
+ * the same kind as `time` there.
+ */
+typedef struct {
+  /**
+   * The size of this struct in the library.
+   */
+  size_t size;
+  /**
+   * The number in its directory's name.
+   */
+  uint64_t number;
+  /**
+   * When it began to take keys.
+   */
+  uint64_t start;
+  /**
+   * When it stops taking keys.
+   */
+  uint64_t end;
+  /**
+   * When its keys are forgotten.
+   */
+  uint64_t expiry;
+  /**
+   * How many keys it holds.
+   */
+  uint64_t keys;
+  /**
+   * The total length of its files.
+   */
+  uint64_t bytes;
+  /**
+   * How many of the window's sub-filters are its own.
+   */
+  uint64_t chain_length;
+} everbloom_generation_stats;
 
 /**
  * A description of a store at one moment. You own it, and free it with everbloom_stats_free(). It
@@ -415,7 +506,7 @@ typedef struct {
    */
   size_t sub_filter_count;
   /**
-   * The sub-filters, oldest first.
+   * The sub-filters, oldest first. For a window, those of each generation in turn.
    */
   const everbloom_sub_filter_stats *const *sub_filters;
   /**
@@ -432,6 +523,47 @@ typedef struct {
    * Added after 0.1.
    */
   uint64_t log_bytes;
+  /**
+   * How long a window keeps a key. It is 0 unless the store is a window of time.
+   * Added after 0.1.
+   */
+  uint64_t window_ms;
+  /**
+   * How many of the latest new keys a window keeps. It is 0 unless the store is a window of keys.
+   * Added after 0.1.
+   */
+  uint64_t window_keys;
+  /**
+   * The parameter of a window. It is 0 for any other store.
+   * Added after 0.1.
+   */
+  uint64_t generations;
+  /**
+   * 1 if the store is a window that refreshes its keys, otherwise 0.
+   * Added after 0.1.
+   */
+  uint32_t refresh;
+  /**
+   * 1 if the store is a window with event time, otherwise 0.
+   * Added after 0.1.
+   */
+  uint32_t event_time;
+  /**
+   * A window's time now: milliseconds since 1970 or, for a window of keys, how many new keys it has
+   * had. It is 0 for any other store, and until the first event time is given.
+   * Added after 0.1.
+   */
+  uint64_t time;
+  /**
+   * How many of a window's generations have not expired.
+   * Added after 0.1.
+   */
+  size_t live_generation_count;
+  /**
+   * Those generations, oldest first.
+   * Added after 0.1.
+   */
+  const everbloom_generation_stats *const *live_generations;
 } everbloom_stats;
 
 /**
@@ -942,6 +1074,18 @@ everbloom_status everbloom_writer_bookmark(const everbloom_writer *writer,
  */
 everbloom_status everbloom_writer_set_max_size(const everbloom_writer *writer,
                                                uint64_t max_size,
+                                               everbloom_error **error);
+
+/**
+ * Moves the time of a window that has `event_time` forward to this many milliseconds since 1970, and
+ * forgets the keys that are then due. An earlier time changes nothing. The next sync makes the time
+ * durable. Time never goes back, so one that is over a year and over ten windows ahead gives
+ * EVERBLOOM_INVALID_ARGUMENT, unless it is `confirmed`.
+ * Added after 0.1.
+ */
+everbloom_status everbloom_writer_advance_time(const everbloom_writer *writer,
+                                               int64_t unix_ms,
+                                               uint32_t confirmed,
                                                everbloom_error **error);
 
 /**

@@ -88,6 +88,11 @@ struct options {
     std::optional<std::uint64_t> max_size;
     std::optional<std::uint64_t> seed;
     std::optional<std::uint64_t> max_log_size;
+    std::optional<std::chrono::milliseconds> window;
+    std::optional<std::uint64_t> window_keys;
+    std::optional<std::uint64_t> generations;
+    std::optional<bool> refresh;
+    std::optional<bool> event_time;
     bool shared = false;
     std::chrono::milliseconds turn_wait = {};
     // End of generated code.
@@ -129,6 +134,9 @@ struct packed_keys {
 /// One sub-filter of a store.
 using sub_filter_stats = everbloom_sub_filter_stats;
 
+/// One generation of a window.
+using generation_stats = everbloom_generation_stats;
+
 /// See everbloom_stats.
 struct stats {
     std::array<std::uint8_t, 16> id{};
@@ -147,9 +155,16 @@ struct stats {
     double current_error_rate = 0;
     std::uint64_t pending_keys = 0;
     std::uint64_t log_bytes = 0;
+    std::chrono::milliseconds window = {};
+    std::uint64_t window_keys = 0;
+    std::uint64_t generations = 0;
+    bool refresh = false;
+    bool event_time = false;
+    std::uint64_t time = 0;
     // End of generated code.
     std::vector<sub_filter_stats> sub_filters;
     std::optional<sub_filter_stats> next;
+    std::vector<generation_stats> live_generations;
 };
 
 /// See everbloom_counters.
@@ -293,6 +308,11 @@ inline everbloom_options to_c(const options &from) {
     give(from.max_size, to.max_size, EVERBLOOM_GIVEN_MAX_SIZE);
     give(from.seed, to.seed, EVERBLOOM_GIVEN_SEED);
     give(from.max_log_size, to.max_log_size, EVERBLOOM_GIVEN_MAX_LOG_SIZE);
+    give(from.window, to.window_ms, EVERBLOOM_GIVEN_WINDOW_MS);
+    give(from.window_keys, to.window_keys, EVERBLOOM_GIVEN_WINDOW_KEYS);
+    give(from.generations, to.generations, EVERBLOOM_GIVEN_GENERATIONS);
+    give(from.refresh, to.refresh, EVERBLOOM_GIVEN_REFRESH);
+    give(from.event_time, to.event_time, EVERBLOOM_GIVEN_EVENT_TIME);
     to.shared = from.shared;
     store(from.turn_wait, to.turn_wait_ms);
     // End of generated code.
@@ -347,9 +367,18 @@ inline stats take(everbloom_stats *result) {
     to.current_error_rate = from.current_error_rate;
     to.pending_keys = from.pending_keys;
     to.log_bytes = from.log_bytes;
+    to.window = duration_of(from.window_ms);
+    to.window_keys = from.window_keys;
+    to.generations = from.generations;
+    to.refresh = from.refresh;
+    to.event_time = from.event_time;
+    to.time = from.time;
     // End of generated code.
     for (std::size_t i = 0; i < from.sub_filter_count; ++i) {
         to.sub_filters.push_back(known(from.sub_filters[i]));
+    }
+    for (std::size_t i = 0; i < from.live_generation_count; ++i) {
+        to.live_generations.push_back(known(from.live_generations[i]));
     }
     if (from.next != nullptr) {
         to.next = known(from.next);
@@ -625,6 +654,15 @@ public:
     /// The last bookmark, which is empty if there is none.
     [[nodiscard]] std::string bookmark() const {
         return detail::bookmark(everbloom_writer_bookmark, handle_.get());
+    }
+
+    /// Moves the time of a window that has `event_time` forward. An earlier time changes nothing. One
+    /// that is over a year and over ten windows ahead is refused, unless it is `confirmed`.
+    template <class Duration>
+    void advance_time(std::chrono::time_point<std::chrono::system_clock, Duration> time,
+                      bool confirmed = false) const {
+        const auto since = std::chrono::floor<std::chrono::milliseconds>(time.time_since_epoch());
+        detail::call(everbloom_writer_advance_time, handle_.get(), since.count(), confirmed);
     }
 
     /// Changes the size cap, in bytes. no_max_size removes it.

@@ -69,8 +69,8 @@ impl Error {
         )
     }
 
-    /// No repair can mend a log, since nothing else says which keys it held.
-    pub(crate) fn damaged_log(path: &Path, problem: impl Display) -> Self {
+    /// For a part whose keys nothing else can stand in for, such as a log.
+    pub(crate) fn beyond_repair(path: &Path, problem: impl Display) -> Self {
         Self::new(
             ErrorKind::Damaged,
             format!("{path:?} is damaged: {problem}; restore the store from a copy"),

@@ -25,6 +25,7 @@
 )))]
 compile_error!("everbloom needs 64-bit little-endian Linux or macOS");
 
+mod api;
 mod atomic;
 mod error;
 mod error_kind;
@@ -36,26 +37,28 @@ mod os;
 #[cfg(test)]
 mod simulator;
 mod store;
+mod window;
 
+pub use api::reader::Reader;
+pub use api::tools::{plan, repair, snapshot, verify};
+pub use api::writer::Writer;
 pub use error::{BatchError, Error, Result};
 pub use error_kind::ErrorKind;
 pub use filter::kernel::kernel;
 pub use filter::keys::{Keys, Prehashed};
 pub use filter::schedule::Parameters;
+pub use filter::window::{Window, WindowLength};
 pub use format::bookmark::MAX_BOOKMARK_BYTES;
 pub use format::record::StoreId;
 pub use store::check::damage::Damage;
-pub use store::check::repair::{Repair, repair};
-pub use store::check::verify::{Verification, verify};
+pub use store::check::repair::Repair;
+pub use store::check::verify::Verification;
 pub use store::options::{Options, RepairOptions, ShipOptions};
-pub use store::plan::{Plan, plan};
+pub use store::plan::Plan;
 pub use store::progress::ProgressReply;
 pub use store::publish::builder::Builder;
-pub use store::publish::snapshot::snapshot;
-pub use store::read::reader::Reader;
-pub use store::stats::{Stats, SubFilterStats};
+pub use store::stats::{GenerationStats, Stats, SubFilterStats};
 pub use store::write::counters::Counters;
-pub use store::write::writer::Writer;
 // These serve the `everbloom` command, and may change in any release.
 #[doc(hidden)]
 pub use store::write::{key_set::KeySet, transaction::Prepared};

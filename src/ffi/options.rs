@@ -29,6 +29,16 @@ pub const EVERBLOOM_GIVEN_MAX_SIZE: u64 = 1 << 5;
 pub const EVERBLOOM_GIVEN_SEED: u64 = 1 << 6;
 /// Likewise for `max_log_size`. Added after 0.1.
 pub const EVERBLOOM_GIVEN_MAX_LOG_SIZE: u64 = 1 << 7;
+/// Likewise for `window_ms`. Added after 0.1.
+pub const EVERBLOOM_GIVEN_WINDOW_MS: u64 = 1 << 8;
+/// Likewise for `window_keys`. Added after 0.1.
+pub const EVERBLOOM_GIVEN_WINDOW_KEYS: u64 = 1 << 9;
+/// Likewise for `generations`. Added after 0.1.
+pub const EVERBLOOM_GIVEN_GENERATIONS: u64 = 1 << 10;
+/// Likewise for `refresh`. Added after 0.1.
+pub const EVERBLOOM_GIVEN_REFRESH: u64 = 1 << 11;
+/// Likewise for `event_time`. Added after 0.1.
+pub const EVERBLOOM_GIVEN_EVENT_TIME: u64 = 1 << 12;
 
 /// How to make or open a store. Start from EVERBLOOM_OPTIONS_INIT; NULL means the same.
 ///
@@ -76,6 +86,23 @@ pub struct everbloom_options {
     /// EVERBLOOM_LOCKED. The default is `wait_ms` if that is not 0, and otherwise a minute.
     /// Added after 0.1.
     pub turn_wait_ms: u32,
+    /// Makes the store a window: a key stays for at least this long, and is then forgotten. There,
+    /// `capacity` is a first guess at the keys in one window, and `tightening` defaults to 0.5.
+    /// Added after 0.1.
+    pub window_ms: u64,
+    /// Makes the store a window that keeps at least this many of the latest new keys.
+    /// Added after 0.1.
+    pub window_keys: u64,
+    /// A key leaves a window at most this fraction of its length late: 1 to 32. The default is 4, for
+    /// a quarter.
+    /// Added after 0.1.
+    pub generations: u64,
+    /// Not 0: inserting a key that a window has already restarts its time.
+    /// Added after 0.1.
+    pub refresh: u32,
+    /// Not 0: a window's time moves only by everbloom_writer_advance_time(), and not with the clock.
+    /// Added after 0.1.
+    pub event_time: u32,
 }
 
 /// How a snapshot or builder puts its store in place. Start from EVERBLOOM_SHIP_OPTIONS_INIT; NULL
@@ -216,6 +243,27 @@ pub(super) unsafe fn store_options(options: *const everbloom_options) -> Result<
     .apply(EVERBLOOM_GIVEN_MAX_SIZE, c.max_size, |options, bytes| {
         options.max_size(size_cap(bytes))
     })
+    .apply(
+        EVERBLOOM_GIVEN_WINDOW_MS,
+        Duration::from_millis(c.window_ms),
+        Options::window,
+    )
+    .apply(
+        EVERBLOOM_GIVEN_WINDOW_KEYS,
+        c.window_keys,
+        Options::window_keys,
+    )
+    .apply(
+        EVERBLOOM_GIVEN_GENERATIONS,
+        c.generations.try_into().unwrap_or(u32::MAX),
+        Options::generations,
+    )
+    .apply(EVERBLOOM_GIVEN_REFRESH, c.refresh != 0, Options::refresh)
+    .apply(
+        EVERBLOOM_GIVEN_EVENT_TIME,
+        c.event_time != 0,
+        Options::event_time,
+    )
     .apply(EVERBLOOM_GIVEN_SEED, c.seed, Options::seed)
     .apply(
         EVERBLOOM_GIVEN_MAX_LOG_SIZE,

@@ -9,7 +9,7 @@ use super::options::{EVERBLOOM_NO_MAX_SIZE, everbloom_options, store_options};
 use super::owned::{allocate, free};
 use super::pointer::{preset, required};
 use super::status::everbloom_status;
-use crate::{Stats, SubFilterStats};
+use crate::{GenerationStats, Stats, SubFilterStats};
 
 /// One sub-filter of a store. It belongs to the everbloom_stats that points to it.
 #[repr(C)]
@@ -30,6 +30,28 @@ pub struct everbloom_sub_filter_stats {
     pub bytes: u64,
     /// How many of its pages a repair has filled with ones.
     pub filled_pages: u64,
+}
+
+/// One generation of a window. It belongs to the everbloom_stats that points to it. Its times are of
+/// the same kind as `time` there.
+#[repr(C)]
+pub struct everbloom_generation_stats {
+    /// The size of this struct in the library.
+    pub size: usize,
+    /// The number in its directory's name.
+    pub number: u64,
+    /// When it began to take keys.
+    pub start: u64,
+    /// When it stops taking keys.
+    pub end: u64,
+    /// When its keys are forgotten.
+    pub expiry: u64,
+    /// How many keys it holds.
+    pub keys: u64,
+    /// The total length of its files.
+    pub bytes: u64,
+    /// How many of the window's sub-filters are its own.
+    pub chain_length: u64,
 }
 
 /// A description of a store at one moment. You own it, and free it with everbloom_stats_free(). It
@@ -66,7 +88,7 @@ pub struct everbloom_stats {
     pub current_error_rate: f64,
     /// How many sub-filters there are.
     pub sub_filter_count: usize,
-    /// The sub-filters, oldest first.
+    /// The sub-filters, oldest first. For a window, those of each generation in turn.
     pub sub_filters: *const *const everbloom_sub_filter_stats,
     /// The sub-filter that the next growth adds, or NULL if the store cannot grow.
     pub next: *const everbloom_sub_filter_stats,
@@ -76,6 +98,31 @@ pub struct everbloom_stats {
     /// The length of the log, which counts in `bytes`. It is 0 when there is no log.
     /// Added after 0.1.
     pub log_bytes: u64,
+    /// How long a window keeps a key. It is 0 unless the store is a window of time.
+    /// Added after 0.1.
+    pub window_ms: u64,
+    /// How many of the latest new keys a window keeps. It is 0 unless the store is a window of keys.
+    /// Added after 0.1.
+    pub window_keys: u64,
+    /// The parameter of a window. It is 0 for any other store.
+    /// Added after 0.1.
+    pub generations: u64,
+    /// 1 if the store is a window that refreshes its keys, otherwise 0.
+    /// Added after 0.1.
+    pub refresh: u32,
+    /// 1 if the store is a window with event time, otherwise 0.
+    /// Added after 0.1.
+    pub event_time: u32,
+    /// A window's time now: milliseconds since 1970 or, for a window of keys, how many new keys it has
+    /// had. It is 0 for any other store, and until the first event time is given.
+    /// Added after 0.1.
+    pub time: u64,
+    /// How many of a window's generations have not expired.
+    /// Added after 0.1.
+    pub live_generation_count: usize,
+    /// Those generations, oldest first.
+    /// Added after 0.1.
+    pub live_generations: *const *const everbloom_generation_stats,
 }
 
 fn export_sub_filter(stats: &SubFilterStats) -> everbloom_sub_filter_stats {
@@ -91,8 +138,26 @@ fn export_sub_filter(stats: &SubFilterStats) -> everbloom_sub_filter_stats {
     }
 }
 
+fn export_generation(stats: &GenerationStats) -> everbloom_generation_stats {
+    everbloom_generation_stats {
+        size: size_of::<everbloom_generation_stats>(),
+        number: stats.number,
+        start: stats.start,
+        end: stats.end,
+        expiry: stats.expiry,
+        keys: stats.keys,
+        bytes: stats.bytes,
+        chain_length: stats.sub_filters as u64,
+    }
+}
+
 pub(super) fn export_stats(stats: &Stats) -> *mut everbloom_stats {
-    let parameters = &stats.parameters;
+    let (parameters, window) = (&stats.parameters, stats.parameters.window);
+    let extent = |counts_keys| {
+        window
+            .filter(|window| window.counts_keys() == counts_keys)
+            .map_or(0, |window| window.extent())
+    };
     allocate(|arena| everbloom_stats {
         size: size_of::<everbloom_stats>(),
         id: stats.id.0,
@@ -113,6 +178,14 @@ pub(super) fn export_stats(stats: &Stats) -> *mut everbloom_stats {
         next: arena.array(stats.next.iter().map(export_sub_filter).collect()),
         pending_keys: stats.pending_keys,
         log_bytes: stats.log_bytes,
+        window_ms: extent(false),
+        window_keys: extent(true),
+        generations: window.map_or(0, |window| window.generations.into()),
+        refresh: window.is_some_and(|window| window.refresh).into(),
+        event_time: window.is_some_and(|window| window.event_time).into(),
+        time: stats.time.unwrap_or(0),
+        live_generation_count: stats.generations.len(),
+        live_generations: arena.list(stats.generations.iter().map(export_generation).collect()),
     })
 }
 

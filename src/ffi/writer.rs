@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
 use std::ptr::null_mut;
+use std::time::{Duration, UNIX_EPOCH};
 
 use super::batch::{NOT_NEW, PRESENT, Packed, Pointers, answer, everbloom_key, note_applied};
 use super::counters::{everbloom_counters, export_counters};
@@ -386,6 +387,25 @@ pub extern "C" fn everbloom_writer_set_max_size(
     error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
 ) -> everbloom_status {
     guard(error, || inner(writer)?.set_max_size(size_cap(max_size)))
+}
+
+/// Moves the time of a window that has `event_time` forward to this many milliseconds since 1970, and
+/// forgets the keys that are then due. An earlier time changes nothing. The next sync makes the time
+/// durable. Time never goes back, so one that is over a year and over ten windows ahead gives
+/// EVERBLOOM_INVALID_ARGUMENT, unless it is `confirmed`.
+/// Added after 0.1.
+#[unsafe(no_mangle)]
+pub extern "C" fn everbloom_writer_advance_time(
+    writer: Option<&everbloom_writer>,
+    unix_ms: i64,
+    confirmed: u32,
+    error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
+) -> everbloom_status {
+    let time = UNIX_EPOCH + Duration::from_millis(unix_ms.max(0) as u64);
+    guard(error, || match confirmed {
+        0 => inner(writer)?.advance_time(time),
+        _ => inner(writer)?.advance_time_confirmed(time),
+    })
 }
 
 /// Describes the store as it is now. Free the result with everbloom_stats_free().

@@ -10,3 +10,4 @@ pub mod places;
 pub mod probe;
 pub mod repeats;
 pub mod schedule;
+pub mod window;

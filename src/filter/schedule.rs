@@ -4,6 +4,7 @@ use libm::{ceil, pow};
 
 use super::model::{Density, MAX_LINES_PER_KEY, compound};
 use super::page::LINES_PER_PAGE;
+use super::window::Window;
 
 /// Enough for a store to reach [`MAX_PAGES`] from a capacity of one key, at the slowest growth.
 pub const MAX_SUB_FILTERS: usize = 128;
@@ -27,6 +28,9 @@ pub struct Parameters {
     pub no_growth: bool,
     /// The seed of the hash function.
     pub seed: u64,
+    /// When keys are forgotten, or `None` if they never are. In a window, the capacity is a first
+    /// guess at the keys in one window, and the growth and tightening are those of each generation.
+    pub window: Option<Window>,
 }
 
 impl Parameters {
@@ -46,7 +50,7 @@ impl Parameters {
                 ));
             }
         }
-        Ok(())
+        (self.window).map_or(Ok(()), |window| window.validate(self.error_rate))
     }
 
     pub(crate) fn max_sub_filters(&self) -> usize {
@@ -214,6 +218,7 @@ mod tests {
         tightening: 0.85,
         no_growth: false,
         seed: 0,
+        window: None,
     };
 
     fn after(chain: &[Usage]) -> Shape {

@@ -86,31 +86,38 @@ impl Bookmark {
     /// Makes a new file with this in both slots.
     #[track_caller]
     pub fn put(&self, directory: &Directory) -> Result<()> {
-        self.put_with_length(directory, FILE_BYTES).map(drop)
+        self.put_as(directory, BOOKMARK)
+    }
+
+    /// The same, for another file that keeps its bytes in this way.
+    #[track_caller]
+    pub fn put_as(&self, directory: &Directory, name: &str) -> Result<()> {
+        self.put_with_length(directory, name, FILE_BYTES).map(drop)
     }
 
     /// Takes the place of a damaged file. Until its name is durable it is a byte too long, so that
     /// after a failed sync no writer trusts it, and the next repair writes the name again.
-    pub fn replace_damaged(&self, directory: &Directory) -> Result<()> {
-        let file = self.put_with_length(directory, FILE_BYTES + 1)?;
+    pub fn replace_damaged(&self, directory: &Directory, name: &str) -> Result<()> {
+        let file = self.put_with_length(directory, name, FILE_BYTES + 1)?;
         directory.sync()?;
         file.truncate(FILE_BYTES)
     }
 
     #[track_caller]
-    fn put_with_length(&self, directory: &Directory, length: u64) -> Result<StoreFile> {
+    fn put_with_length(&self, directory: &Directory, name: &str, length: u64) -> Result<StoreFile> {
         let fill = |file: &StoreFile| {
             // Only while the file is empty can btrfs be told to overwrite it in place.
             file.allocate(length)?;
             file.write(0, &self.encode().repeat(2))
         };
-        directory.put(BOOKMARK, fill)
+        directory.put(name, fill)
     }
 }
 
 /// One reading of the file.
 pub struct Slots {
     bytes: Vec<u8>,
+    length: u64,
     pub decoded: [Option<Bookmark>; 2],
 }
 
@@ -125,7 +132,11 @@ impl Slots {
             let decoded = [slots.next().flatten(), slots.next().flatten()];
             // A live writer can tear a slot while we read it, and then the next reading differs.
             if decoded.iter().all(Option::is_some) || earlier.as_ref() == Some(&bytes) {
-                return Ok(Self { bytes, decoded });
+                return Ok(Self {
+                    bytes,
+                    length: file.length()?,
+                    decoded,
+                });
             }
             earlier = Some(bytes);
         }
@@ -148,16 +159,34 @@ impl Slots {
     ) -> Result<(usize, &Bookmark), &'static str> {
         match self.newest(id) {
             _ if self.bytes.len() as u64 != FILE_BYTES => Err("it has the wrong length"),
-            None => Err("it has no sound bookmark of this store"),
+            None => Err("it has no sound slot of this store"),
             Some((_, bookmark)) if bookmark.sequence < listed_sequence => {
-                Err("its latest bookmark is gone")
+                Err("its latest slot is gone")
             }
             Some(newest) => Ok(newest),
         }
     }
 
+    /// Each damaged range of the file, and its problem. Only a writer that has not closed may leave a
+    /// slot torn.
+    pub fn faults(
+        &self,
+        id: StoreId,
+        listed_sequence: u64,
+        is_closed: bool,
+    ) -> Vec<(Range<u64>, &'static str)> {
+        match self.current(id, listed_sequence) {
+            Err(problem) => vec![(0..FILE_BYTES.max(self.length), problem)],
+            Ok(_) if is_closed => self
+                .unsound(id)
+                .map(|bytes| (bytes, "a slot is corrupt"))
+                .collect(),
+            Ok(_) => Vec::new(),
+        }
+    }
+
     /// The bytes of the slots that are not exactly as a writer of this store leaves them.
-    pub fn unsound(&self, id: StoreId) -> impl Iterator<Item = Range<u64>> {
+    fn unsound(&self, id: StoreId) -> impl Iterator<Item = Range<u64>> {
         let slots = self.bytes.chunks(SLOT_BYTES).zip(&self.decoded).zip(0..);
         slots
             .filter(move |((bytes, decoded), _)| {
@@ -182,9 +211,20 @@ impl BookmarkFile {
         listed_sequence: u64,
         writable: bool,
     ) -> Result<Self> {
+        Self::open_as(directory, BOOKMARK, id, listed_sequence, writable)
+    }
+
+    /// The same, for another file that keeps its bytes in this way.
+    pub fn open_as(
+        directory: &Directory,
+        name: &str,
+        id: StoreId,
+        listed_sequence: u64,
+        writable: bool,
+    ) -> Result<Self> {
         let file = match writable {
-            true => directory.require_unshared(BOOKMARK)?,
-            false => directory.require(BOOKMARK, false)?,
+            true => directory.require_unshared(name)?,
+            false => directory.require(name, false)?,
         };
         let slots = Slots::read(&file)?;
         let (slot, current) = (slots.current(id, listed_sequence))
@@ -215,10 +255,16 @@ impl BookmarkFile {
     /// Writes the bookmark to both slots, since either may be torn or only in the cache. Its own
     /// slot goes first: until that is durable, the other may be the only one on the disk.
     pub fn recover(&self) -> Result<()> {
-        let bytes = self.current.encode();
-        self.file.rewrite(offset_of(self.slot), &bytes)?;
+        self.file
+            .rewrite(offset_of(self.slot), &self.current.encode())?;
         self.file.sync()?;
-        self.file.write(offset_of(1 - self.slot), &bytes)?;
+        self.fill_other_slot()
+    }
+
+    /// Durably copies the bookmark, so that damage to one slot cannot bring back an older one.
+    pub fn fill_other_slot(&self) -> Result<()> {
+        self.file
+            .write(offset_of(1 - self.slot), &self.current.encode())?;
         self.file.sync()
     }
 }

@@ -135,7 +135,7 @@ impl LogFile {
         let header =
             record::unwrap(MAGIC, &bytes).and_then(|(mut body, _)| take::<HeaderRecord>(&mut body));
         let damaged = |fault: Fault| match fault.problem(file.path()) {
-            Ok(problem) => Error::damaged_log(file.path(), problem),
+            Ok(problem) => Error::beyond_repair(file.path(), problem),
             Err(too_new) => too_new,
         };
         let (header, length) = (header.map_err(damaged)?, file.length()?);
@@ -166,7 +166,7 @@ impl LogFile {
     }
 
     pub fn damaged(&self, problem: impl Display) -> Error {
-        Error::damaged_log(&self.path, problem)
+        Error::beyond_repair(&self.path, problem)
     }
 
     /// Half of the id, for telling logs apart in one word.

@@ -6,7 +6,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 use super::header::{Header, State, Status};
 use super::names::MANIFEST;
 use super::record::{
-    self, ENVELOPE_BYTES, Fault, Identity, IdentityRecord, ShapeRecord, take, take_bytes,
+    self, ENVELOPE_BYTES, Fault, Identity, IdentityRecord, ShapeRecord, WindowRecord, take,
+    take_bytes,
 };
 use crate::os::directory::{Directory, Staged};
 use crate::{Error, Result};
@@ -16,6 +17,8 @@ const MAX_BYTES: u64 = 1 << 20;
 const NO_CAP: u64 = u64::MAX;
 /// A required feature, which keeps out the releases that would ignore the log.
 const HAS_LOG: u32 = 1;
+/// A required feature: the store is a window, and has a [`WindowRecord`] in place of listings.
+const IS_WINDOW: u32 = 2;
 
 /// The tags of the optional fields that this release knows.
 const KEY_OPTIONS: u32 = 1;
@@ -88,6 +91,11 @@ impl Manifest {
         (ENVELOPE_BYTES + size_of::<StoreRecord>() + listings) as u64
     }
 
+    /// The file's length as it is.
+    pub fn bytes(&self) -> u64 {
+        self.encode().len() as u64
+    }
+
     pub fn optional_bytes(&self) -> u64 {
         let fields = self.optional_fields.iter();
         fields
@@ -157,24 +165,32 @@ impl Manifest {
             };
             fields.extend([field.as_bytes(), bytes].concat());
         }
-        let features = if self.has_log { HAS_LOG } else { 0 };
-        record::wrap_with_features(
-            MAGIC,
-            features,
-            &[store.as_bytes(), listings.as_bytes(), &fields],
-        )
+        let window = self
+            .identity
+            .parameters
+            .window
+            .map(|window| WindowRecord::new(&window));
+        let (features, middle) = match &window {
+            Some(window) => (IS_WINDOW, window.as_bytes()),
+            None => (if self.has_log { HAS_LOG } else { 0 }, listings.as_bytes()),
+        };
+        record::wrap_with_features(MAGIC, features, &[store.as_bytes(), middle, &fields])
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
-        let (features, mut body, after) = record::unwrap_with_features(MAGIC, HAS_LOG, bytes)?;
+        let (features, mut body, after) =
+            record::unwrap_with_features(MAGIC, HAS_LOG | IS_WINDOW, bytes)?;
         if !after.is_empty() {
             return Err(Fault::damaged("it has bytes after its end"));
         }
         let store: &StoreRecord = take(&mut body)?;
-        let identity = store.identity.decode()?;
+        let mut identity = store.identity.decode()?;
         let count = store.sub_filters.get() as usize;
-        if count == 0 {
-            return Err(Fault::damaged("it lists no sub-filter"));
+        match (features, count) {
+            (IS_WINDOW, 0) => identity = take::<WindowRecord>(&mut body)?.decode(identity)?,
+            (_, 0) => return Err(Fault::damaged("it lists no sub-filter")),
+            (0 | HAS_LOG, _) => {}
+            _ => return Err(Fault::damaged("it is a window's, and lists sub-filters")),
         }
         let mut listings = Vec::new();
         for position in 0..count {
@@ -215,6 +231,14 @@ impl Manifest {
         let file = directory.find(MANIFEST, false)?;
         file.map(|file| Ok(Self::decode(&file.read_start(MAX_BYTES)?)))
             .transpose()
+    }
+
+    /// This store's manifest as it is now, since the size cap may have changed. A store that has been
+    /// replaced has none, and its handles go on with this one.
+    pub fn latest(&self, directory: &Directory) -> Result<Self> {
+        let latest = Self::read(directory)?.and_then(Result::ok);
+        let own = latest.filter(|latest| latest.identity == self.identity);
+        Ok(own.unwrap_or_else(|| self.clone()))
     }
 
     /// Writes the manifest to a durable file that has a temporary name.

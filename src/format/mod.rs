@@ -1,7 +1,9 @@
 //! The bytes of each of a store's files, as `docs/format.md` describes them.
 
 pub mod bookmark;
+pub mod clock_file;
 pub mod filter_file;
+pub mod generations;
 pub mod header;
 pub mod live_words;
 pub mod log_file;

@@ -2,11 +2,13 @@
 
 use std::fmt;
 use std::path::Path;
+use std::time::Duration;
 
 use zerocopy::little_endian::{F64, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use crate::filter::schedule::{Parameters, Shape};
+use crate::filter::window::{Window, WindowLength};
 use crate::{Error, ErrorKind, Result};
 
 const FORMAT_VERSION: u32 = 1;
@@ -182,6 +184,7 @@ impl IdentityRecord {
             growth: self.growth.get(),
             tightening: self.tightening.get(),
             seed: self.seed.get(),
+            window: None,
             no_growth: match self.no_growth.get() {
                 flag @ (0 | 1) => flag == 1,
                 _ => return Err(Fault::damaged("its no-growth flag is neither 0 nor 1")),
@@ -190,6 +193,52 @@ impl IdentityRecord {
         parameters.validate().map_err(Fault::Damaged)?;
         let id = StoreId(self.id);
         Ok(Identity { id, parameters })
+    }
+}
+
+/// What a window has besides its identity.
+#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+pub struct WindowRecord {
+    extent: U64,
+    generations: U32,
+    flags: U32,
+}
+
+impl WindowRecord {
+    const COUNTS_KEYS: u32 = 1;
+    const REFRESH: u32 = 2;
+    const EVENT_TIME: u32 = 4;
+
+    pub fn new(window: &Window) -> Self {
+        let flag = |is_set: bool, bit| u32::from(is_set) * bit;
+        let flags = flag(window.counts_keys(), Self::COUNTS_KEYS)
+            | flag(window.refresh, Self::REFRESH)
+            | flag(window.event_time, Self::EVENT_TIME);
+        Self {
+            extent: window.extent().into(),
+            generations: window.generations.into(),
+            flags: flags.into(),
+        }
+    }
+
+    /// Gives the identity with this window among its parameters.
+    pub fn decode(&self, mut identity: Identity) -> Result<Identity, Fault> {
+        let (extent, flags) = (self.extent.get(), self.flags.get());
+        if flags > Self::COUNTS_KEYS | Self::REFRESH | Self::EVENT_TIME {
+            return Err(Fault::TooNew(format!("the window flags {flags:#x}")));
+        }
+        identity.parameters.window = Some(Window {
+            length: match flags & Self::COUNTS_KEYS {
+                0 => WindowLength::Time(Duration::from_millis(extent)),
+                _ => WindowLength::Keys(extent),
+            },
+            generations: self.generations.get(),
+            refresh: flags & Self::REFRESH != 0,
+            event_time: flags & Self::EVENT_TIME != 0,
+        });
+        identity.parameters.validate().map_err(Fault::Damaged)?;
+        Ok(identity)
     }
 }
 

@@ -309,6 +309,26 @@ impl Directory {
         Ok(self.named("create a directory in", made)?.1)
     }
 
+    /// Opens a subdirectory whose new files are like this one's. If there is none, one appears with
+    /// this directory's owner and permissions.
+    pub fn open_or_make_child(&self, name: &str) -> Result<Self> {
+        if self.inode_of(name)?.is_none() {
+            let access = self.access()?;
+            let temporary = self.make_temporary_child(&access)?;
+            let placed = (self.open_child(&temporary))
+                .and_then(|child| child.set_access(&access))
+                .and_then(|()| self.rename(&temporary, name));
+            match placed.inspect_err(|_| drop(self.remove_child(&temporary))) {
+                // Another process was first.
+                Err(error) if matches!(error.os_error(), Some(libc::ENOTEMPTY | libc::EEXIST)) => {}
+                placed => placed?,
+            }
+        }
+        Ok(self
+            .open_child(name)?
+            .with_new_files(self.new_files.clone()))
+    }
+
     pub fn set_access(&self, access: &Access) -> Result<()> {
         self.named("set the permissions of", access.apply(&self.file))
     }

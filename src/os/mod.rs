@@ -2,6 +2,7 @@
 //! is where the crash simulator watches and fails them.
 
 pub mod access;
+pub mod clock;
 pub mod directory;
 pub mod file;
 pub mod lock;

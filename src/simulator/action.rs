@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use crate::format::header::STATE_OFFSET;
-use crate::format::names::{self, BOOKMARK, MANIFEST};
+use crate::format::names::{self, BOOKMARK, CLOCK, GENERATIONS, MANIFEST};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
@@ -21,6 +21,8 @@ pub enum Action {
     Bookmark,
     /// Syncs with a bookmark while another thread inserts.
     BusySync,
+    /// Moves a window's time on by one span.
+    Advance,
     /// Sends keys to a log from now on.
     StartLog,
     /// Does the background thread's work.
@@ -55,12 +57,25 @@ pub enum Harm {
     Litter,
     NoManifest,
     NoBookmark,
+    /// Deletes a window's list of generations, or its clock file.
+    NoList,
+    NoClock,
     /// Spoils the zeros after a bookmark, which must outlive the repair.
     SlotEnd,
 }
 
 impl Harm {
     pub fn apply(self, store: &Path) -> std::io::Result<()> {
+        let lost = match self {
+            Self::NoManifest => Some(MANIFEST),
+            Self::NoBookmark => Some(BOOKMARK),
+            Self::NoList => Some(GENERATIONS),
+            Self::NoClock => Some(CLOCK),
+            _ => None,
+        };
+        if let Some(name) = lost {
+            return fs::remove_file(store.join(name));
+        }
         let open = |index| {
             File::options()
                 .write(true)
@@ -79,8 +94,7 @@ impl Harm {
                 first.write_all_at(b"litter", 8100)?;
                 first.write_all_at(b"litter", length + 5000)
             }
-            Self::NoManifest => fs::remove_file(store.join(MANIFEST)),
-            Self::NoBookmark => fs::remove_file(store.join(BOOKMARK)),
+            Self::NoManifest | Self::NoBookmark | Self::NoList | Self::NoClock => Ok(()),
             Self::SlotEnd => (File::options().write(true).open(store.join(BOOKMARK))?)
                 .write_all_at(b"litter", 8100),
         }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::machine::{Machine, has_temporaries};
-use super::promises::{Mark, Promise, Promises, RECEIPT, TRANSACTION_KEYS, keys};
+use super::promises::{Mark, Promise, Promises, RECEIPT, SPAN, TRANSACTION_KEYS, keys};
 use super::world::Moment;
 use super::{Verdict, rate};
 use crate::format::names::{LOG, WRITERS};
@@ -79,7 +79,8 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
         finish_transaction(&writer)?;
     }
     let stats = by("a writer", writer.stats())?;
-    if stats.sub_filters.iter().all(|each| each.filled_pages == 0) {
+    let is_window = stats.parameters.window.is_some();
+    if !is_window && stats.sub_filters.iter().all(|each| each.filled_pages == 0) {
         if has_log && !promise.count_is_estimate && stats.parameters.error_rate < 1e-12 {
             // A key with bits and no count would let the sub-filter fill beyond its capacity.
             let offered = keys(0..promise.acknowledged + stats.parameters.capacity * 2);
@@ -105,7 +106,15 @@ fn store(path: &Path, promises: &Promises) -> Result<(), Failure> {
         }
     }
     by("closing", writer.close())?;
-    let requires_a_feature = std::fs::read(path.join("MANIFEST")).unwrap()[12..16] != [0; 4];
+    if is_window {
+        let names = std::fs::read_dir(path).unwrap().count();
+        require!(
+            names == 4 + stats.generations.len(),
+            "a closed window has {names} names"
+        );
+    }
+    let requires_a_feature =
+        !is_window && std::fs::read(path.join("MANIFEST")).unwrap()[12..16] != [0; 4];
     require!(
         !requires_a_feature && !path.join(LOG).exists(),
         "a closed store has a log"
@@ -161,6 +170,12 @@ fn read<'a>(path: &Path, promises: &'a Promises) -> Result<&'a Promise, Failure>
         promise.max_size.is_none() || promise.max_size == stats.max_size,
         "the size cap is gone"
     );
+    require!(stats.closed || !promise.is_closed, "it is open again");
+    let synced_time = promise.synced_spans * SPAN.as_millis() as u64;
+    require!(
+        stats.time.unwrap_or(0) >= synced_time,
+        "the time has gone back"
+    );
     Ok(promise)
 }
 
@@ -177,7 +192,7 @@ fn holds(
         serial >= promise.bookmark,
         "{who} has the old bookmark {serial}"
     );
-    let keys = keys(0..promise.acknowledged.max(mark.keys));
+    let keys = keys(promise.first_alive()..promise.acknowledged.max(mark.keys));
     let mut present = vec![false; keys.len()];
     let answered = contains(&keys, &mut present);
     let lost = present.iter().filter(|&&present| !present).count();

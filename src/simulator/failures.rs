@@ -34,6 +34,13 @@ fn is_tolerated(plan: &Plan, calls: &[(Action, Kind)], failed: usize, errno: i32
     // Any call of a shared writer may recover the store and start a log, which can be smaller.
     let may_restart = plan.script.contains(&Action::Share);
     match action {
+        // These do a window's chores too, whose failures cost only a later pause or some disk space.
+        Action::Insert(_) | Action::Advance if plan.size.is_window => true,
+        _ if plan.size.is_window
+            && (kind.changes_nothing() || clears_files || errno == libc::ENOSPC) =>
+        {
+            true
+        }
         _ if may_restart && (clears_files || errno == libc::ENOSPC) => true,
         Action::Open | Action::Repair => clears_files || manifest_may_lag,
         // A writer can do without a log, without a larger one, and without reserving ahead.

@@ -1,6 +1,7 @@
 //! What the user has been told so far, and so what an image must hold.
 
 use std::ops::Range;
+use std::time::{Duration, SystemTime};
 
 use crate::{Options, Writer};
 
@@ -29,6 +30,28 @@ pub struct Promise {
     pub count_is_estimate: bool,
     /// The transaction has been prepared, so its keys must be there, or be recoverable.
     pub is_prepared: bool,
+    /// For a window: how many keys had been acknowledged when each further span was about to begin.
+    pub spans: Vec<u64>,
+    /// How many of those spans a sync has covered.
+    pub synced_spans: u64,
+    /// The last writer of a window has closed it, which makes its count of keys durable too.
+    pub is_closed: bool,
+}
+
+/// A window has event time, and this many spans of this length.
+const GENERATIONS: usize = 2;
+pub const SPAN: Duration = Duration::from_secs(1000);
+
+impl Promise {
+    /// The first key that cannot have expired.
+    pub fn first_alive(&self) -> u64 {
+        let oldest = self.spans.len().checked_sub(GENERATIONS + 1);
+        oldest.map_or(0, |oldest| self.spans[oldest])
+    }
+
+    pub fn time(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + SPAN * self.spans.len() as u32
+    }
 }
 
 impl Promises {
@@ -47,6 +70,7 @@ impl Promises {
     pub fn forget_unsynced(&mut self) {
         for store in &mut self.stores {
             store.acknowledged = store.synced;
+            (store.spans.iter_mut()).for_each(|keys| *keys = store.synced.min(*keys));
         }
     }
 }
@@ -103,12 +127,22 @@ impl Mark {
 pub struct Size {
     pub error_rate: f64,
     pub capacity: u64,
+    pub is_window: bool,
 }
 
 impl Size {
     /// Without the capacity, which a build takes from its input.
     pub fn options(self, seed: u64) -> Options {
         let options = Options::new().error_rate(self.error_rate).seed(seed);
-        options.growth(1.5).tightening(0.5)
+        let options = options.growth(1.5).tightening(0.5);
+        // Without refresh, a key that is offered again after a crash would keep its first time.
+        let window = options
+            .clone()
+            .window(SPAN * GENERATIONS as u32)
+            .event_time(true);
+        match self.is_window {
+            true => window.generations(GENERATIONS as u32).refresh(true),
+            false => options,
+        }
     }
 }

@@ -16,6 +16,7 @@ use crate::format::names::{self, LOG};
 use crate::os::seam::{self, Call};
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
+use crate::store::locate;
 use crate::store::read::lookup::{self, Handle};
 use crate::store::read::store_reader::StoreReader;
 use crate::store::read::sweep::SweepPool;
@@ -48,6 +49,11 @@ fn insert(writer: &Writer, numbers: Range<u64>) {
 fn checkpoint(writer: &Writer, while_unflushed: impl FnOnce()) {
     let mut locked = writer.store().direct.lock().unwrap();
     (writer.store().checkpoint(&mut locked, while_unflushed)).unwrap();
+}
+
+fn store_reader(store: &Path) -> Result<StoreReader> {
+    let directory = locate::directory(store)?;
+    StoreReader::of(&directory, locate::manifest(&directory)?, false)
 }
 
 /// The files as a kill would leave them now.
@@ -126,7 +132,7 @@ fn assert_found_when_overtaken(
     for (by_the_writer, in_a_batch) in [(true, true), (true, false), (false, true), (false, false)]
     {
         with_log(options.clone(), |writer, store| {
-            let reader = StoreReader::open(store).unwrap();
+            let reader = store_reader(store).unwrap();
             let (numbers, meanwhile) = (prepare(writer), || meanwhile(writer));
             match by_the_writer {
                 true => ask(writer.store(), numbers, in_a_batch, &meanwhile),
@@ -204,7 +210,7 @@ fn a_key_that_matched_unflushed_bits_outlasts_them() {
             fs::copy(store.join(LOG), flushed.path().join(LOG)).unwrap();
         });
         assert_eq!(
-            missing(&StoreReader::open(flushed.path()).unwrap(), 0..15_500, true),
+            missing(&store_reader(flushed.path()).unwrap(), 0..15_500, true),
             0
         );
         let recovered = Writer::open(&flushed, &Options::new()).unwrap();

@@ -114,7 +114,7 @@ fn the_simulator_objects_to_the_removal_of_each_flush() {
 fn sites_in_the_source() -> BTreeSet<String> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR"));
     let (mut tracked, mut untracked_lines) = (BTreeSet::new(), Vec::new());
-    for path in ["src/os", "src/format", "src/store"]
+    for path in ["src/os", "src/format", "src/store", "src/window"]
         .into_iter()
         .flat_map(|folder| files_under(&root.join(folder)))
     {

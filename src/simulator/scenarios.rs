@@ -9,16 +9,19 @@ use super::world::{Moment, Plan};
 const TINY: Size = Size {
     error_rate: 0.01,
     capacity: 20,
+    is_window: false,
 };
 /// Several pages, with each key on several of them.
 const SPARSE: Size = Size {
     error_rate: 1e-15,
     capacity: 800,
+    is_window: false,
 };
 /// Many acknowledged keys are skipped as false positives, and rest on other keys' bits.
 const CROWDED: Size = Size {
     error_rate: 0.5,
     capacity: 6000,
+    is_window: false,
 };
 
 pub struct Scenario {
@@ -65,6 +68,7 @@ const fn writing(size: Size) -> Scenario {
 const WIDE: Size = Size {
     error_rate: 1e-15,
     capacity: 5600,
+    is_window: false,
 };
 
 const LOGGED_LIFETIME: &[Action] = &[
@@ -144,6 +148,37 @@ const fn sharing(size: Size) -> Scenario {
     }
 }
 
+const WINDOW: Size = Size {
+    error_rate: 1e-12,
+    capacity: 400,
+    is_window: true,
+};
+/// The first generation is dropped at the third advance.
+const TURNING: &[Action] = &[
+    Insert(20),
+    Advance,
+    Insert(20),
+    Bookmark,
+    Advance,
+    Sync,
+    Insert(10),
+    Advance,
+    SetCap,
+    Insert(5),
+    Close,
+];
+const TURNED: &[Action] = &[Insert(20), Advance, Insert(20), Bookmark, Close];
+const RESUME_TURNING: &[Action] = &[Open, Sync, Advance, Insert(5), Bookmark];
+
+const fn turning(setup: &'static [Action], script: &'static [Action]) -> Scenario {
+    Scenario {
+        size: WINDOW,
+        setup,
+        script,
+        sequels: &[RESUME_TURNING],
+    }
+}
+
 const fn shipping(size: Size, setup: &'static [Action], script: &'static [Action]) -> Scenario {
     Scenario {
         size,
@@ -184,6 +219,31 @@ pub const SCENARIOS: &[Scenario] = &[
         script: &[Share, Insert(3), Chores, Insert(1), Bookmark],
         sequels: &[&[Share, Insert(1), Sync]],
     },
+    turning(&[], TURNING),
+    turning(
+        &[Insert(5), StartLog],
+        &[Insert(5), StartLog, Insert(5), Advance, Insert(5), Sync],
+    ),
+    turning(TURNED, &[OpenCopy, Insert(5), Sync]),
+    turning(&[], &[Snapshot]),
+    Scenario {
+        size: WINDOW,
+        setup: &[Open, Close],
+        script: &[
+            Share,
+            Insert(10),
+            Advance,
+            Insert(10),
+            Bookmark,
+            Advance,
+            Sync,
+            Close,
+        ],
+        sequels: &[&[Share, Sync, Insert(5), Bookmark]],
+    },
+    repairing(WINDOW, TURNED, &[Harm(NoList), Repair]),
+    repairing(WINDOW, TURNED, &[Harm(NoClock), Repair]),
+    repairing(WINDOW, TURNED, &[Harm(NoManifest), Repair]),
     shipping(SPARSE, &[], &[SnapshotOfLog]),
     repairing(SPARSE, LEFT_LOGGING, &[Harm(Pages), Repair]),
     repairing(

@@ -24,7 +24,7 @@ fn open(store: &Path) -> Writer {
 }
 
 fn shared(writer: &Writer) -> &SharedWriter {
-    match &writer.inner {
+    match writer.any_store() {
         AnyWriter::Shared(writer) => writer,
         AnyWriter::Exclusive(_) => unreachable!("it was opened as shared"),
     }

@@ -3,7 +3,7 @@
 use std::cell::{RefCell, RefMut};
 use std::fs;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::Verdict;
@@ -134,6 +134,7 @@ impl<'a> User<'a> {
 
     fn perform(&mut self, action: Action) -> Result<()> {
         self.world.borrow_mut().action = action;
+        (self.promises().stores.iter_mut()).for_each(|store| store.is_closed = false);
         match action {
             Action::Open => self.writer().map(drop),
             Action::Share => {
@@ -149,8 +150,16 @@ impl<'a> User<'a> {
                 self.world.borrow_mut().meanwhile = Some(inserting(writer)?);
                 self.bookmark()
             }
+            Action::Advance => {
+                let writer = self.writer()?;
+                let acknowledged = self.promise().acknowledged;
+                self.promise().spans.push(acknowledged);
+                let time = self.promise().time();
+                writer.advance_time(time)
+            }
+            Action::StartLog if self.size.is_window => self.writer()?.window().start_log(),
             Action::StartLog => self.writer()?.store().start_log(),
-            Action::Chores => with_writer!(&self.writer()?.inner, |writer| writer.do_chores()),
+            Action::Chores => with_writer!(self.writer()?.any_store(), |writer| writer.do_chores()),
             Action::BusyCheckpoint => self.busy_checkpoint(),
             Action::SetCap => {
                 let cap = Some(1 << 40);
@@ -164,9 +173,12 @@ impl<'a> User<'a> {
                 let writer = Rc::into_inner(self.writer.take().unwrap()).unwrap();
                 let acknowledged = self.promise().acknowledged;
                 writer.close()?;
-                self.promise().synced = acknowledged;
+                self.promise_synced(acknowledged);
                 let peer = self.peer.take().and_then(Rc::into_inner);
-                peer.map_or(Ok(()), Writer::close)
+                peer.map_or(Ok(()), Writer::close)?;
+                let is_clean = !self.is_sharing && !self.world.borrow().has_failed();
+                self.promise().is_closed = self.size.is_window && is_clean;
+                Ok(())
             }
             Action::Snapshot => self.snapshot(false),
             Action::SnapshotOfLog => self.snapshot(true),
@@ -214,6 +226,10 @@ impl<'a> User<'a> {
         self.promises().settle_on(seed);
         // The user will act on the bookmark that opening gave.
         self.promise_bookmark(next.serial - 1);
+        if self.size.is_window {
+            let time = self.promise().time();
+            writer.advance_time(time)?;
+        }
         self.world.borrow_mut().action = action;
         Ok(self.writer.insert(Rc::new(writer)).clone())
     }
@@ -224,10 +240,7 @@ impl<'a> User<'a> {
         self.world.borrow_mut().promises_nothing = true;
         let original = self.path.with_file_name("original");
         fs::rename(&self.path, &original).unwrap();
-        fs::create_dir(&self.path).unwrap();
-        for entry in fs::read_dir(&original).unwrap().map(Result::unwrap) {
-            fs::copy(entry.path(), self.path.join(entry.file_name())).unwrap();
-        }
+        copy_tree(&original, &self.path);
         fs::remove_dir_all(original).unwrap();
         self.writer()?;
         self.world.borrow_mut().promises_nothing = false;
@@ -252,8 +265,13 @@ impl<'a> User<'a> {
         let writer = self.writer()?;
         let acknowledged = self.promise().acknowledged;
         sync(&writer)?;
-        self.promise().synced = acknowledged;
+        self.promise_synced(acknowledged);
         Ok(())
+    }
+
+    fn promise_synced(&self, keys: u64) {
+        let mut promise = self.promise();
+        (promise.synced, promise.synced_spans) = (keys, promise.spans.len() as u64);
     }
 
     fn bookmark(&mut self) -> Result<()> {
@@ -273,7 +291,7 @@ impl<'a> User<'a> {
             meanwhile = (self.insert(room.min(self.size.capacity / 25 + 2)))
                 .and_then(|()| self.sync(Writer::sync));
         };
-        let outcome = match &writer.inner {
+        let outcome = match writer.any_store() {
             AnyWriter::Exclusive(writer) if !writer.direct.is_logging() => Ok(()),
             AnyWriter::Exclusive(writer) => {
                 let room = writer.log().with_log(|log| log.appender.room())?;
@@ -383,6 +401,9 @@ impl<'a> User<'a> {
             harm.apply(&self.path).unwrap();
             world.machine.observe(true);
             world.promises.damaged = true;
+            if let Harm::NoList | Harm::NoClock = harm {
+                world.promises.stores[0].synced_spans = 0;
+            }
             if harm == Harm::NoBookmark {
                 world.promises.stores[0].bookmark = 0;
             }
@@ -401,6 +422,17 @@ impl<'a> User<'a> {
             promises.damaged = promises.relapses;
         }
         Ok(())
+    }
+}
+
+fn copy_tree(from: &Path, to: &Path) {
+    fs::create_dir(to).unwrap();
+    for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
+        let copy = to.join(entry.file_name());
+        match entry.file_type().unwrap().is_dir() {
+            true => copy_tree(&entry.path(), &copy),
+            false => drop(fs::copy(entry.path(), copy).unwrap()),
+        }
     }
 }
 

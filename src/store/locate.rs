@@ -6,10 +6,11 @@ use std::time::Instant;
 use super::options::Locking;
 use crate::filter::page::PAGE_BYTES;
 use crate::format::bookmark::Slots;
+use crate::format::clock_file;
 use crate::format::header::{Header, State, Status};
 use crate::format::manifest::Manifest;
 use crate::format::names::{self, MANIFEST, Name, WRITERS};
-use crate::format::record::Fault;
+use crate::format::record::{Fault, StoreId};
 use crate::os::Hold;
 use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
@@ -100,7 +101,12 @@ impl Evidence {
         for (kind, name) in names::list(directory)? {
             let read = match kind {
                 Name::SubFilter(_) => Self::of_sub_filter,
-                Name::Bookmark => Self::of_bookmark,
+                Name::Bookmark | Name::Generations => Self::of_bookmark,
+                Name::Clock => Self::of_clock,
+                Name::Generation(_) => {
+                    evidence.push(Self::Used);
+                    continue;
+                }
                 Name::Temporary | Name::Writers | Name::LostAndFound => continue,
                 Name::Manifest | Name::Log | Name::Transaction | Name::Foreign => {
                     evidence.push(Self::Foreign);
@@ -126,6 +132,13 @@ impl Evidence {
             Err(Fault::Foreign) => Ok(Self::Foreign),
             Err(fault) => fault.problem(file.path()).map(|_| Self::Used),
         }
+    }
+
+    fn of_clock(file: &StoreFile) -> Result<Self> {
+        Ok(match clock_file::has_magic(file)? {
+            true => Self::Unused,
+            false => Self::Foreign,
+        })
     }
 
     fn of_bookmark(file: &StoreFile) -> Result<Self> {
@@ -160,19 +173,57 @@ pub fn retry_if_replaced<T>(
     }
 }
 
+/// Whether `path` has come to name another store than the one with this id in `directory`.
+pub fn names_another(path: &Path, directory: &Directory, id: StoreId) -> Result<bool> {
+    retry_if_replaced(path, |named| {
+        Ok(manifest(named)?.identity.id != id || !directory.is_at(path)?)
+    })
+}
+
+/// A path with no store has nothing to open in the old one's place.
+pub fn is_replaced(names_another: Result<bool>) -> Result<bool> {
+    match names_another {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        other => other,
+    }
+}
+
+/// Files that seem to be missing or wrong may belong to a store that has been replaced.
+pub fn unless_replaced(
+    error: Error,
+    path: &Path,
+    names_another: impl FnOnce() -> Result<bool>,
+) -> Error {
+    if error.kind() != ErrorKind::Damaged {
+        return error;
+    }
+    match names_another() {
+        Ok(true) => Error::new(
+            ErrorKind::Replaced,
+            format!("{path:?} was replaced by another store; open it again"),
+        ),
+        Err(gone) if gone.kind() == ErrorKind::NotFound => no_store(path),
+        _ => error,
+    }
+}
+
 /// Takes the writer's lock. If the store is replaced during the wait, this locks the new one instead.
 pub fn lock(path: &Path, locking: Locking) -> Result<(Directory, Lock)> {
     let start = Instant::now();
     loop {
         let directory = directory(path)?;
         require_one_host(&directory, locking)?;
-        let attempt = || Lock::try_acquire(&directory, locking.hold);
-        let lock =
-            poll(start, locking.wait, attempt)?.ok_or_else(|| locked(&directory, locking))?;
+        let lock = lock_directory(&directory, locking, start)?;
         if directory.is_at(path)? {
             return Ok((directory, lock));
         }
     }
+}
+
+/// Waits for the lock until `locking.wait` after `start`.
+pub fn lock_directory(directory: &Directory, locking: Locking, start: Instant) -> Result<Lock> {
+    let attempt = || Lock::try_acquire(directory, locking.hold);
+    poll(start, locking.wait, attempt)?.ok_or_else(|| locked(directory, locking))
 }
 
 /// The error that says who is in the way.
@@ -216,7 +267,8 @@ pub fn require_outside_stores(path: &Path) -> Result<()> {
     // A store is recognised by its files' names alone, so that a damaged or unreadable one counts too.
     let is_store = |directory: &&Path| {
         let has = |name: &str| directory.join(name).exists();
-        has(&names::sub_filter(0)) && (has(names::MANIFEST) || has(names::BOOKMARK))
+        (has(&names::sub_filter(0)) || has(names::GENERATIONS))
+            && (has(names::MANIFEST) || has(names::BOOKMARK))
     };
     match parent.iter().flat_map(|up| up.ancestors()).find(is_store) {
         Some(store) => Err(Error::invalid(format!(

@@ -10,9 +10,9 @@ pub mod read;
 
 pub mod chain;
 
-mod locate;
+pub mod locate;
 pub mod options;
 pub mod plan;
 pub mod progress;
-mod sizing;
+pub mod sizing;
 pub mod stats;

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use crate::os::Hold;
-use crate::{Error, ErrorKind, Parameters, Result};
+use crate::{Error, ErrorKind, Parameters, Result, Window, WindowLength};
 
 /// Room for several of the longest commits.
 pub(crate) const MIN_LOG_BYTES: u64 = 32 << 10;
@@ -47,6 +47,11 @@ pub struct Options {
     tightening: Option<f64>,
     no_growth: Option<bool>,
     seed: Option<u64>,
+    window: Option<Duration>,
+    window_keys: Option<u64>,
+    generations: Option<u32>,
+    refresh: Option<bool>,
+    event_time: Option<bool>,
     pub(crate) max_size: Option<Option<u64>>,
     pub(crate) max_log_size: Option<u64>,
     turn_wait: Option<Duration>,
@@ -65,7 +70,8 @@ impl Options {
         self
     }
 
-    /// How many keys the first sub-filter holds. The default is 1,000,000.
+    /// How many keys the first sub-filter holds. The default is 1,000,000. For a window of time, it
+    /// is a first guess at the keys in one window.
     pub fn capacity(mut self, capacity: u64) -> Self {
         self.capacity = Some(capacity);
         self
@@ -77,7 +83,8 @@ impl Options {
         self
     }
 
-    /// Each sub-filter's target as a share of the last one's: 0.5 to 0.95, by default 0.85.
+    /// Each sub-filter's target as a share of the last one's: 0.5 to 0.95, by default 0.85, or in a
+    /// window 0.5.
     pub fn tightening(mut self, tightening: f64) -> Self {
         self.tightening = Some(tightening);
         self
@@ -99,6 +106,40 @@ impl Options {
     /// The seed of the hash function. The default is random.
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = Some(seed);
+        self
+    }
+
+    /// Makes the store a window: a key stays for at least this long, and is then forgotten. From 1 ms
+    /// to 100 years, rounded up to a millisecond.
+    pub fn window(mut self, length: Duration) -> Self {
+        let milliseconds = length.as_nanos().div_ceil(1_000_000).try_into();
+        self.window = Some(Duration::from_millis(milliseconds.unwrap_or(u64::MAX)));
+        self
+    }
+
+    /// Makes the store a window that keeps at least this many of the latest new keys.
+    pub fn window_keys(mut self, keys: u64) -> Self {
+        self.window_keys = Some(keys);
+        self
+    }
+
+    /// A key leaves a window at most this fraction of its length late: 1 to 32, by default 4, for a
+    /// quarter. Lookups ask one more store than this.
+    pub fn generations(mut self, generations: u32) -> Self {
+        self.generations = Some(generations);
+        self
+    }
+
+    /// Inserting a key that a window has already restarts its time.
+    pub fn refresh(mut self, refresh: bool) -> Self {
+        self.refresh = Some(refresh);
+        self
+    }
+
+    /// A window's time moves only by [`Writer::advance_time`](crate::Writer::advance_time), and not
+    /// with the clock.
+    pub fn event_time(mut self, event_time: bool) -> Self {
+        self.event_time = Some(event_time);
         self
     }
 
@@ -146,11 +187,18 @@ impl Options {
         let error_rate = self
             .error_rate
             .ok_or_else(|| Error::invalid("a new store needs an error rate"))?;
+        let window = self.new_window()?;
         let parameters = Parameters {
             error_rate,
-            capacity: self.capacity.unwrap_or(1_000_000),
+            window,
+            capacity: self
+                .capacity
+                .or(self.window_keys.map(|keys| keys.max(1)))
+                .unwrap_or(1_000_000),
             growth: self.growth.unwrap_or(2.0),
-            tightening: self.tightening.unwrap_or(0.85),
+            tightening: self
+                .tightening
+                .unwrap_or(if window.is_some() { 0.5 } else { 0.85 }),
             no_growth: self.no_growth.unwrap_or(false),
             seed: self.seed.unwrap_or(seed),
         };
@@ -161,6 +209,62 @@ impl Options {
             ));
         }
         Ok(parameters)
+    }
+
+    fn window_length(&self) -> Option<WindowLength> {
+        (self.window.map(WindowLength::Time)).or(self.window_keys.map(WindowLength::Keys))
+    }
+
+    fn shapes_window(&self) -> bool {
+        self.generations.is_some() || self.refresh == Some(true) || self.event_time == Some(true)
+    }
+
+    fn new_window(&self) -> Result<Option<Window>> {
+        let problem = match self.window_length() {
+            None if self.shapes_window() => "generations, refresh and event time need a window",
+            None => return Ok(None),
+            _ if self.window.is_some() && self.window_keys.is_some() => {
+                "a window has a length in time or in keys, not both"
+            }
+            _ if self.no_growth == Some(true) => {
+                "a window does not go with no growth; give it a size cap"
+            }
+            _ if self.window_keys.is_some() && self.capacity.is_some() => {
+                "a window that counts keys knows its size; leave the capacity out"
+            }
+            Some(length) => {
+                return Ok(Some(Window {
+                    length,
+                    generations: self.generations.unwrap_or(4),
+                    refresh: self.refresh.unwrap_or(false),
+                    event_time: self.event_time.unwrap_or(false),
+                }));
+            }
+        };
+        Err(Error::invalid(problem))
+    }
+
+    /// How a window's writer opens its generations. They are made with these parameters.
+    pub(crate) fn for_generation(&self, parameters: Option<&Parameters>) -> Self {
+        let opening = Self {
+            max_log_size: self.max_log_size,
+            turn_wait: Some(self.wait_for_turns()),
+            // The window's lock has kept out whoever could be in the way.
+            locking: Locking {
+                wait: Duration::ZERO,
+                ..self.locking
+            },
+            ..Self::default()
+        };
+        let Some(parameters) = parameters else {
+            return opening;
+        };
+        (opening
+            .error_rate(parameters.error_rate)
+            .capacity(parameters.capacity))
+        .growth(parameters.growth)
+        .tightening(parameters.tightening)
+        .seed(parameters.seed)
     }
 
     fn shapes_growth(&self) -> bool {
@@ -179,11 +283,12 @@ impl Options {
                 "shared writers pass keys through the log, so it cannot be turned off",
             ));
         }
-        let any_valid_rate = 0.5;
-        self.clone()
-            .error_rate(self.error_rate.unwrap_or(any_valid_rate))
-            .parameters(0)
-            .map(drop)
+        // What is not given may be in the store already, so any valid value stands in for it.
+        let mut complete = self.clone().error_rate(self.error_rate.unwrap_or(0.5));
+        if self.window_length().is_none() && self.shapes_window() {
+            complete = complete.window(Duration::from_secs(1));
+        }
+        complete.parameters(0).map(drop)
     }
 
     /// Gives the `Mismatch` error that a writer would for a store at `path` with these parameters.
@@ -205,7 +310,20 @@ impl Options {
             )
         };
         let no_growth = self.no_growth.or(self.shapes_growth().then_some(false));
-        let difference = near("error rate", self.error_rate, stored.error_rate)
+        let in_window = match stored.window {
+            None => {
+                (self.window_length().is_some() || self.shapes_window()).then(|| "no window".into())
+            }
+            Some(window) => (self
+                .window_length()
+                .filter(|&length| length != window.length))
+            .map(|given| format!("a window of {}, not {given}", window.length))
+            .or_else(|| differs("generations", self.generations, window.generations))
+            .or_else(|| differs("refresh set to", self.refresh, window.refresh))
+            .or_else(|| differs("event time set to", self.event_time, window.event_time)),
+        };
+        let difference = in_window
+            .or_else(|| near("error rate", self.error_rate, stored.error_rate))
             .or_else(|| differs("capacity", self.capacity, stored.capacity))
             .or_else(|| differs("no growth set to", no_growth, stored.no_growth))
             .or_else(|| near("growth", self.growth, stored.growth))

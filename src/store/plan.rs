@@ -1,6 +1,5 @@
 //! Working out what a store will take, without making it.
 
-use super::options::Options;
 use super::sizing::{first_shape, full, next_shape};
 use super::stats::Stats;
 use crate::Result;
@@ -18,24 +17,19 @@ pub struct Plan {
     pub single_filter_bytes: u64,
 }
 
-/// Works out the store that `keys` distinct keys would make, without making it.
-///
-/// If they would not fit, the error is `Full`.
-pub fn plan(options: &Options, keys: u64) -> Result<Plan> {
-    let parameters = options.parameters(0)?;
+/// The bytes of a store without growth that was told the number of keys.
+pub fn single_filter_bytes(parameters: Parameters, keys: u64) -> Result<u64> {
     let single = Parameters {
         capacity: keys.max(1),
         no_growth: true,
+        window: None,
         ..parameters
     };
-    Ok(Plan {
-        stats: simulate(parameters, options.max_size.flatten(), keys)?,
-        single_filter_bytes: simulate(single, None, keys)?.bytes,
-    })
+    Ok(simulate(single, None, keys)?.bytes)
 }
 
 /// The statistics of an imaginary store, grown until it holds `keys` keys.
-fn simulate(parameters: Parameters, max_size: Option<u64>, mut keys: u64) -> Result<Stats> {
+pub fn simulate(parameters: Parameters, max_size: Option<u64>, mut keys: u64) -> Result<Stats> {
     let manifest = Manifest::new(
         Identity {
             id: StoreId::default(),

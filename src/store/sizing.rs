@@ -2,7 +2,7 @@
 
 use crate::filter::schedule::{MAX_SUB_FILTERS, Shape, Usage};
 use crate::format::manifest::Manifest;
-use crate::format::{bookmark, header};
+use crate::format::{bookmark, clock_file, header};
 use crate::{Error, ErrorKind, Result};
 
 /// What counts toward the size cap: the files' lengths, with a manifest that lists `listed`
@@ -36,17 +36,42 @@ pub fn next_shape(manifest: &Manifest, chain: &[Usage]) -> Option<Shape> {
 
 pub fn first_shape(manifest: &Manifest) -> Result<Shape> {
     next_shape(manifest, &[]).ok_or_else(|| match manifest.max_size {
-        Some(cap) if max_pages(manifest, &[]) == 0 => {
-            let least = cap_for(&[], 1);
-            Error::invalid(format!(
-                "the size cap must be at least {least} bytes, not {cap}"
-            ))
-        }
+        Some(cap) if max_pages(manifest, &[]) == 0 => cap_too_small(least_bytes(), cap),
         _ => Error::invalid(format!(
             "a capacity of {} keys needs more than the 64 TiB that a sub-filter can have",
             manifest.identity.parameters.capacity
         )),
     })
+}
+
+/// The least that a store can take.
+pub fn least_bytes() -> u64 {
+    cap_for(&[], 1)
+}
+
+/// The bytes of a window without its generations.
+pub fn window_bytes(manifest: &Manifest) -> u64 {
+    manifest.bytes() + 2 * bookmark::FILE_BYTES + clock_file::FILE_BYTES
+}
+
+/// Refuses a size cap that is too small for a window to have all of its generations.
+pub fn require_room_for_window(manifest: &Manifest) -> Result<()> {
+    let generations = manifest
+        .identity
+        .parameters
+        .window
+        .map_or(0, |window| window.generations + 1);
+    let least = window_bytes(manifest) + u64::from(generations) * least_bytes();
+    match manifest.max_size {
+        Some(cap) if cap < least => Err(cap_too_small(least, cap)),
+        _ => Ok(()),
+    }
+}
+
+fn cap_too_small(least: u64, cap: u64) -> Error {
+    Error::invalid(format!(
+        "the size cap must be at least {least} bytes, not {cap}"
+    ))
 }
 
 /// The error for a chain that cannot grow by a sub-filter of at least `pages` pages.

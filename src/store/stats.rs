@@ -35,12 +35,37 @@ pub struct Stats {
     pub current_error_rate: f64,
     /// False while a writer has the store, and after one died with it.
     pub closed: bool,
-    /// The chain, oldest first.
+    /// The chain, oldest first. For a window, the chain of each generation in turn.
     pub sub_filters: Vec<SubFilterStats>,
     /// What the next growth will add, or `None` if the store cannot grow.
     pub next: Option<SubFilterStats>,
     /// How the `everbloom` command took this store's keys from its input, if it noted that.
     pub key_options: Option<String>,
+    /// A window's time now: milliseconds since 1970 or, if it counts keys, how many new keys it has
+    /// had. `None` for any other store, and until the first event time is given.
+    pub time: Option<u64>,
+    /// A window's generations that have not expired, oldest first.
+    pub generations: Vec<GenerationStats>,
+}
+
+/// The figures of one generation of a window. Its times are of the same kind as [`Stats::time`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GenerationStats {
+    /// The number in its directory's name.
+    pub number: u64,
+    /// When it began to take keys.
+    pub start: u64,
+    /// When it stops taking keys.
+    pub end: u64,
+    /// When its keys are forgotten.
+    pub expiry: u64,
+    /// How many keys it has.
+    pub keys: u64,
+    /// The sum of its files' lengths.
+    pub bytes: u64,
+    /// How many of the window's sub-filters are its own.
+    pub sub_filters: usize,
 }
 
 /// The figures of one sub-filter.
@@ -110,6 +135,8 @@ impl Stats {
             closed,
             pending_keys: 0,
             log_bytes: 0,
+            time: None,
+            generations: Vec::new(),
             key_options: manifest.key_options(),
             sub_filters: chain.iter().map(SubFilterStats::new).collect(),
             next: next_shape(manifest, chain)
@@ -117,8 +144,12 @@ impl Stats {
         }
     }
 
-    /// How many more keys the store could ever take under this size cap.
+    /// How many more keys the store could ever take under this size cap. A window makes room as
+    /// keys expire, and so has no such limit.
     pub fn room(&self, max_size: Option<u64>) -> u64 {
+        if self.parameters.window.is_some() {
+            return u64::MAX;
+        }
         let (_, chain) = self.grown_to_the_end(max_size);
         let capacity: u64 = chain.iter().map(|usage| usage.shape.capacity).sum();
         capacity.saturating_sub(self.keys)

@@ -9,10 +9,12 @@ use imports::{Imports, imports, read_crate};
 
 /// The library's layers, from the top. A file is in the first that its path starts with, and the
 /// files directly in `src` are below them all.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 14] = [
     "lib.rs",
     "simulator/",
     "ffi/",
+    "api/",
+    "window/",
     "store/publish/",
     "store/check/",
     "store/write/",

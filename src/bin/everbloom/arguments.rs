@@ -2,11 +2,12 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::time::Duration;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
-use everbloom::{MAX_BOOKMARK_BYTES, Options, ShipOptions};
+use everbloom::{ErrorKind, MAX_BOOKMARK_BYTES, Options, Reader, ShipOptions, Writer};
 
 use crate::numbers::{self, Cap};
 
@@ -26,7 +27,7 @@ pub struct Parameters {
     #[arg(long, value_name = "FACTOR", value_parser = numbers::ratio)]
     pub growth: Option<f64>,
 
-    /// Each sub-filter's target over the last one's, 0.5 to 0.95 [default: 0.85]
+    /// Each sub-filter's target over the last one's, 0.5 to 0.95 [default: 0.85; in a window, 0.5]
     #[arg(long, value_name = "RATIO", value_parser = numbers::ratio)]
     pub tightening: Option<f64>,
 
@@ -43,15 +44,98 @@ pub struct Parameters {
     pub seed: Option<u64>,
 }
 
+/// The parameters of a store that forgets.
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Window")]
+pub struct Window {
+    /// Keep each key for at least this long and then forget it, such as 7d (s, m, h, d or w)
+    ///
+    /// In a window, --capacity is a first guess at the keys in one window.
+    #[arg(long, value_name = "TIME", value_parser = numbers::window, conflicts_with = "window_keys")]
+    window: Option<Duration>,
+
+    /// Keep at least this many of the latest new keys and forget the others, such as 100M
+    #[arg(long, value_name = "KEYS", value_parser = numbers::count)]
+    window_keys: Option<u64>,
+
+    /// Forget a key at most 1/N of the window late, 1 to 32 [default: 4]
+    #[arg(long, value_name = "N")]
+    generations: Option<u32>,
+
+    /// Restart a key's time whenever it is seen again
+    #[arg(long)]
+    refresh: bool,
+
+    /// Let the window's time move only by --at, and not with the clock
+    #[arg(long)]
+    event_time: bool,
+}
+
+impl Window {
+    pub fn added_to(&self, options: Options) -> Options {
+        let options = set(options, self.window, Options::window);
+        let options = set(options, self.window_keys, Options::window_keys);
+        let options = set(options, self.generations, Options::generations);
+        let options = set(options, self.refresh.then_some(true), Options::refresh);
+        set(
+            options,
+            self.event_time.then_some(true),
+            Options::event_time,
+        )
+    }
+}
+
+/// The time of a run, for a window with event time.
+#[derive(Args)]
+#[command(next_help_heading = "Window")]
+pub struct EventTime {
+    /// First move the window's time to this: 2027-01-02T10:00:00Z, a date in UTC, or Unix seconds
+    ///
+    /// An earlier time than the window's changes nothing.
+    #[arg(long, value_name = "TIME", value_parser = numbers::moment)]
+    at: Option<SystemTime>,
+
+    /// Accept an --at that is over a year and over ten windows ahead
+    #[arg(long, requires = "at")]
+    confirm_time: bool,
+}
+
+impl EventTime {
+    pub fn advance(&self, writer: &Writer) -> everbloom::Result<()> {
+        self.at.map_or(Ok(()), |time| match self.confirm_time {
+            true => writer.advance_time_confirmed(time),
+            false => writer.advance_time(time),
+        })
+    }
+
+    pub fn assume(&self, reader: &Reader) -> everbloom::Result<()> {
+        (self.at).map_or(Ok(()), |time| reader.assume_time(time, self.confirm_time))
+    }
+
+    /// Refuses a time for a store that is about to be made without event time, and so before it is.
+    pub fn require_fit(&self, store: &Path, options: &Options) -> anyhow::Result<()> {
+        let is_new = || Reader::open(store).is_err_and(|error| error.kind() == ErrorKind::NotFound);
+        let planned = || {
+            everbloom::plan(options, 0)
+                .ok()
+                .map(|plan| plan.stats.parameters.window)
+        };
+        anyhow::ensure!(
+            self.at.is_none()
+                || !is_new()
+                || planned().is_none_or(|window| window.is_some_and(|window| window.event_time)),
+            "--at needs a window with event time; make the store with --window and --event-time"
+        );
+        Ok(())
+    }
+}
+
+fn set<T>(options: Options, value: Option<T>, setter: fn(Options, T) -> Options) -> Options {
+    value.into_iter().fold(options, setter)
+}
+
 impl Parameters {
     pub fn options(&self) -> Options {
-        fn set<T>(
-            options: Options,
-            value: Option<T>,
-            setter: fn(Options, T) -> Options,
-        ) -> Options {
-            value.into_iter().fold(options, setter)
-        }
         let options = set(Options::new(), self.error_rate, Options::error_rate);
         let options = set(options, self.capacity, Options::capacity);
         let options = set(options, self.growth, Options::growth);
@@ -87,13 +171,18 @@ pub struct Opening {
     pub parameters: Parameters,
 
     #[command(flatten)]
+    window: Window,
+
+    #[command(flatten)]
+    pub time: EventTime,
+
+    #[command(flatten)]
     locking: Locking,
 }
 
 impl Opening {
     pub fn options(&self) -> Options {
-        let options = self.parameters.options();
-        options
+        (self.window.added_to(self.parameters.options()))
             .wait(self.locking.wait)
             .single_host(self.locking.single_host)
     }

@@ -1,6 +1,6 @@
 //! Statistics for programs to read.
 
-use everbloom::{Stats, SubFilterStats};
+use everbloom::{Stats, SubFilterStats, Window, WindowLength};
 use serde_json::{Value, json};
 
 /// One line with the fields that `info` and `plan` share, and those of the object `more`.
@@ -18,11 +18,42 @@ pub fn line(stats: &Stats, mut more: Value) -> String {
         ("no_growth", json!(parameters.no_growth)),
         ("max_size", json!(stats.max_size)),
         ("sub_filters", stats.sub_filters.iter().map(entry).collect()),
+        (
+            "window",
+            json!(parameters.window.map(|window| self::window(window, stats))),
+        ),
         ("next", json!(stats.next.as_ref().map(entry))),
     ] {
         more[name] = value;
     }
     format!("{more}\n")
+}
+
+fn window(window: Window, stats: &Stats) -> Value {
+    let (milliseconds, keys) = match window.length {
+        WindowLength::Time(length) => (Some(length.as_millis() as u64), None),
+        WindowLength::Keys(keys) => (None, Some(keys)),
+    };
+    let live = stats.generations.iter().map(|generation| {
+        json!({
+            "number": generation.number,
+            "start": generation.start,
+            "end": generation.end,
+            "expiry": generation.expiry,
+            "keys": generation.keys,
+            "bytes": generation.bytes,
+            "chain_length": generation.sub_filters,
+        })
+    });
+    json!({
+        "milliseconds": milliseconds,
+        "keys": keys,
+        "generations": window.generations,
+        "refresh": window.refresh,
+        "event_time": window.event_time,
+        "time": stats.time,
+        "live_generations": live.collect::<Value>(),
+    })
 }
 
 fn entry(sub_filter: &SubFilterStats) -> Value {

@@ -3,7 +3,11 @@
 //! Units shift or multiply the decimal digits before any rounding, so `0.1%` is exactly `0.001`
 //! and `1.1M` is exactly 1,100,000.
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
 
 const COUNT_UNITS: &[(&[&str], u64)] = &[
     (&[""], 1),
@@ -30,6 +34,8 @@ const MILLISECOND_UNITS: &[(&[&str], u64)] = &[
     (&["", "s"], 1_000),
     (&["m", "min"], 60_000),
     (&["h"], 3_600_000),
+    (&["d"], 86_400_000),
+    (&["w"], 604_800_000),
 ];
 
 /// `digits` × 10^`exponent`, and what followed it.
@@ -122,6 +128,30 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
         .and_then(|quantity| quantity.scaled(MILLISECOND_UNITS))
         .map(|(milliseconds, _)| Duration::from_millis(milliseconds))
         .ok_or("expected a time such as 500ms, 30s, 5m or 1h")
+}
+
+/// The length of a window. It must have a unit, and `M` could mean months or millions.
+pub fn window(text: &str) -> Result<Duration, &'static str> {
+    let has_unit = text
+        .trim_end()
+        .ends_with(|last: char| last.is_ascii_alphabetic() && last != 'M');
+    (duration(text).ok().filter(|_| has_unit))
+        .ok_or("expected a time with a unit (s, m, h, d or w), such as 90m or 7d; for a number of keys, use --window-keys")
+}
+
+/// A moment: with its offset from UTC, a date in UTC, or seconds since 1970.
+pub fn moment(text: &str) -> Result<SystemTime, &'static str> {
+    let text = text.trim();
+    let seconds = Quantity::parse(text).and_then(|quantity| quantity.scaled(&[(&[""], 1_000)]));
+    let midnight = |date: Date| date.to_zoned(TimeZone::UTC).ok().map(SystemTime::from);
+    match (seconds, text.parse::<Date>()) {
+        (Some(_), Ok(_)) => Err("it could be a date or seconds; write a date as 2027-01-02"),
+        (Some((milliseconds, _)), _) => Ok(UNIX_EPOCH + Duration::from_millis(milliseconds)),
+        (None, date) => (text.parse::<Timestamp>().ok().map(SystemTime::from))
+            // The parser would also take the date from a time that has no offset.
+            .or_else(|| date.ok().filter(|_| text.len() == "2027-01-02".len()).and_then(midnight))
+            .ok_or("expected a time with its offset (2027-01-02T10:00:00Z), a date (2027-01-02), or seconds since 1970"),
+    }
 }
 
 /// Any 64 bits.

@@ -38,7 +38,9 @@ impl Feed {
         self.writer
             .insert_batch(keys, &mut new)
             .map_err(Error::from)?;
-        self.changes.fetch_add(new.contains(&true).into(), Release);
+        // In a window that refreshes its keys, one that is not new changes the store too.
+        let has_changed = new.contains(&true) || self.writer.refreshes();
+        self.changes.fetch_add(has_changed.into(), Release);
         Ok(())
     }
 

@@ -2,8 +2,9 @@
 
 use anstyle::{AnsiColor, Style};
 use comfy_table::{CellAlignment, Table, presets};
-use everbloom::{Damage, Stats, SubFilterStats};
+use everbloom::{Damage, Stats, SubFilterStats, Window, WindowLength};
 use indicatif::{BinaryBytes, HumanCount};
+use jiff::Timestamp;
 
 const BAR_WIDTH: usize = 12;
 pub const BOLD: Style = Style::new().bold();
@@ -37,6 +38,51 @@ pub fn rate(rate: f64) -> String {
 /// Such as "12 keys in 1.70 MiB".
 pub fn contents(stats: &Stats) -> String {
     format!("{} in {}", counted(stats.keys, "key"), size(stats.bytes))
+}
+
+pub fn window_length(length: WindowLength) -> String {
+    match length {
+        WindowLength::Keys(keys) => counted(keys, "key"),
+        WindowLength::Time(_) => length.to_string(),
+    }
+}
+
+/// A moment of a window's time.
+pub fn moment(window: Window, time: u64) -> String {
+    match (window.length, Timestamp::from_millisecond(time as i64)) {
+        (WindowLength::Keys(_), _) => format!("key {}", count(time)),
+        (_, Ok(timestamp)) => format!("{timestamp:.0}"),
+        (_, Err(_)) => format!("{} s after 1970", time / 1000),
+    }
+}
+
+/// A window's generations, one a line.
+pub fn generations(window: Window, stats: &Stats) -> String {
+    let heading = [
+        "#",
+        "takes keys from",
+        "until",
+        "goes at",
+        "keys",
+        "sub-filters",
+        "size",
+    ];
+    // Keys that come before the first event time count as having come then.
+    let moment = |time| stats.time.map_or("-".to_owned(), |_| moment(window, time));
+    let rows = stats.generations.iter().map(|generation| {
+        vec![
+            generation.number.to_string(),
+            moment(generation.start),
+            moment(generation.end),
+            moment(generation.expiry),
+            count(generation.keys),
+            generation.sub_filters.to_string(),
+            size(generation.bytes),
+        ]
+    });
+    let lines = columns([heading.map(String::from).to_vec()].into_iter().chain(rows));
+    let body: String = lines[1..].iter().map(|line| format!("{line}\n")).collect();
+    format!("{BOLD}{}{BOLD:#}\n{body}", lines[0])
 }
 
 /// A line for each damaged range.

@@ -403,6 +403,17 @@ pub fn disk_use() -> DiskUse {
     }
 }
 
+#[inline(always)]
+pub fn rough_milliseconds() -> u64 {
+    // SAFETY: the struct is all integers, and the call fills it or leaves it alone.
+    let time: libc::timespec = unsafe {
+        let mut time = std::mem::zeroed();
+        libc::clock_gettime(platform::ROUGH_CLOCK, &mut time);
+        time
+    };
+    (time.tv_sec.max(0) as u64).saturating_mul(1000) + time.tv_nsec as u64 / 1_000_000
+}
+
 /// Whether others may hold a lock at the same time.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Hold {

@@ -92,7 +92,7 @@ pub fn with_log<T>(
         Some(_) if writable => directory.require_unshared(names::LOG)?,
         Some(file) => file,
         None if tail_is_unchanged() => {
-            return Err(Error::damaged_log(
+            return Err(Error::beyond_repair(
                 &directory.path_of(names::LOG),
                 "it is missing",
             ));

@@ -6,15 +6,19 @@ use std::sync::Arc;
 use super::findings::Findings;
 use super::survey::Survey;
 use crate::filter::schedule::{Usage, rate_when_full};
+use crate::format::bookmark::Bookmark;
+use crate::format::manifest::Manifest;
 use crate::format::names::{self, BOOKMARK};
+use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
-use crate::store::locate;
-use crate::store::progress::{ProgressReply, cancellable};
+use crate::os::lock::Lock;
+use crate::store::progress::Report;
 use crate::store::write::flusher::sync_files;
 use crate::store::write::open::LockedStore;
-use crate::{Damage, Error, ErrorKind, RepairOptions, Result, Writer};
+use crate::store::write::sole_writer::SoleWriter;
+use crate::{Damage, Error, ErrorKind, RepairOptions, Result, StoreId};
 
-/// What [`repair`] did, or in a dry run would do.
+/// What [`repair`](crate::repair) did, or in a dry run would do.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Repair {
@@ -33,106 +37,113 @@ impl Repair {
     pub fn exceeds_promised_rate(&self) -> bool {
         self.filled_pages > 0 && self.compound_error_rate > self.promised_error_rate
     }
+
+    /// Whether to carry this repair out. It is an error if the options do not accept its rate.
+    pub(crate) fn is_wanted(&self, path: &Path, options: &RepairOptions) -> Result<bool> {
+        if !options.dry_run && self.exceeds_promised_rate() && !options.accept_rate {
+            let message = format!(
+                "repairing {path:?} would raise its error rate to {:.3e}, past the promised {:?}; accept that rate, or restore the store from a copy",
+                self.compound_error_rate, self.promised_error_rate
+            );
+            return Err(Error::new(ErrorKind::RateNotAccepted, message));
+        }
+        Ok(!options.dry_run)
+    }
 }
 
-/// Repairs the store at `path` in place. It needs the writer's lock. If it is interrupted, no key
-/// is lost; run it again.
-///
-/// Damaged pages are filled with ones, so their keys stay present and the error rate rises. Later
-/// sub-filters get stricter targets to make up for it. If the rate would pass the promised one and
-/// that is not accepted, the error is `RateNotAccepted`. A lost manifest or header is rebuilt from
-/// the other files; the size cap is lost with the manifest, and a lost bookmark gives way to the
-/// one before it, or to none. Where a sub-filter is missing or stale, the error is `KeysLost`.
-/// Neither error changes anything. `progress` gets the bytes checked and the total, and may
-/// [cancel](ProgressReply) until the check is over.
-pub fn repair<R: ProgressReply>(
-    path: impl AsRef<Path>,
-    options: &RepairOptions,
-    progress: impl FnMut(u64, u64) -> R,
-) -> Result<Repair> {
-    let path = path.as_ref();
-    let (directory, lock) = locate::lock(path, options.locking)?;
-    let Survey {
-        manifest,
-        sub_filters,
-        new_bookmark,
-        damage,
-        losses,
-        ..
-    } = Survey::run(&directory, &mut cancellable(progress))?;
-    let Some(mut manifest) = manifest.filter(|_| losses.is_empty()) else {
-        let losses: Vec<_> = losses
-            .iter()
-            .map(|loss| format!("{}: {}", loss.file, loss.problem))
-            .collect();
-        let message = format!(
-            "cannot repair {path:?}, because keys would be lost ({}); put the right files back, or build the store again",
-            losses.join("; ")
-        );
-        return Err(Error::new(ErrorKind::KeysLost, message));
-    };
-    let usage: Vec<_> = sub_filters.iter().map(usage_after_repair).collect();
-    let repair = Repair {
-        damage,
-        filled_pages: sub_filters.iter().map(Findings::bad_page_count).sum(),
-        promised_error_rate: manifest.identity.parameters.error_rate,
-        compound_error_rate: rate_when_full(&usage),
-    };
-    if options.dry_run {
-        return Ok(repair);
-    }
-    if repair.exceeds_promised_rate() && !options.accept_rate {
-        let message = format!(
-            "repairing {path:?} would raise its error rate to {:.3e}, past the promised {:?}; accept that rate, or restore the store from a copy",
-            repair.compound_error_rate, repair.promised_error_rate
-        );
-        return Err(Error::new(ErrorKind::RateNotAccepted, message));
-    }
-
-    let name = |findings: &Findings| findings.listing.header.name();
-    let unsound = sub_filters.iter().filter(|findings| !findings.is_sound());
-    if !repair.damage.is_empty() {
-        // Asked before anything is written, of each file that will be changed in place.
-        let names = unsound.clone().chain(sub_filters.last()).map(name);
-        for name in names.chain(new_bookmark.is_none().then(|| BOOKMARK.into())) {
-            directory.require_unshared(&name)?;
-        }
-    }
-
-    // A rebuilt header may say "sealed" on the strength of a name that is only in the cache.
-    directory.sync()?;
-    for findings in unsound.clone() {
-        mend(&directory.require(&name(findings), true)?, findings)?;
-    }
-    // Even those that are sound: an interrupted repair may have mended one only in the cache.
-    sync_files(&directory)?;
-    for findings in unsound {
-        directory.require(&name(findings), false)?.drop_cache();
-    }
-    if repair.damage.is_empty() {
-        return Ok(repair);
-    }
-    if let Some(bookmark) = new_bookmark {
-        bookmark.replace_damaged(
-            &directory
-                .clone()
-                .with_new_files_like(&names::sub_filter(0))?,
-        )?;
-        manifest.bookmark_sequence = bookmark.sequence;
-    }
-    // Opening recovers an open tail, and closing writes the manifest after all that it lists.
-    manifest.listings = sub_filters
-        .iter()
-        .map(|findings| findings.listing)
+/// The error of a repair that found these losses.
+pub fn keys_lost(path: &Path, losses: &[Damage]) -> Error {
+    let losses: Vec<_> = (losses.iter())
+        .map(|loss| format!("{}: {}", loss.file, loss.problem))
         .collect();
-    let lock = Arc::new(lock);
-    Writer::of(LockedStore {
-        directory,
-        lock,
-        manifest,
-    })?
-    .close_with_manifest()?;
-    Ok(repair)
+    let message = format!(
+        "cannot repair {path:?}, because keys would be lost ({}); put the right files back, or build the store again",
+        losses.join("; ")
+    );
+    Error::new(ErrorKind::KeysLost, message)
+}
+
+/// The repair of a store that is no window, worked out and not yet begun.
+pub struct StoreRepair {
+    pub repair: Repair,
+    manifest: Manifest,
+    sub_filters: Vec<Findings>,
+    new_bookmark: Option<Bookmark>,
+}
+
+impl StoreRepair {
+    /// The error is `KeysLost` if no repair can mend the store.
+    pub fn plan(directory: &Directory, report: Report) -> Result<Self> {
+        let survey = Survey::run(directory, report)?;
+        let Some(manifest) = survey.manifest.filter(|_| survey.losses.is_empty()) else {
+            return Err(keys_lost(directory.path(), &survey.losses));
+        };
+        let usage: Vec<_> = survey.sub_filters.iter().map(usage_after_repair).collect();
+        Ok(Self {
+            repair: Repair {
+                damage: survey.damage,
+                filled_pages: survey
+                    .sub_filters
+                    .iter()
+                    .map(Findings::bad_page_count)
+                    .sum(),
+                promised_error_rate: manifest.identity.parameters.error_rate,
+                compound_error_rate: rate_when_full(&usage),
+            },
+            manifest,
+            sub_filters: survey.sub_filters,
+            new_bookmark: survey.new_bookmark,
+        })
+    }
+
+    pub fn id(&self) -> StoreId {
+        self.manifest.identity.id
+    }
+
+    pub fn carry_out(self, directory: &Directory, lock: Arc<Lock>) -> Result<()> {
+        let (mut manifest, sub_filters, new_bookmark) =
+            (self.manifest, self.sub_filters, self.new_bookmark);
+        let name = |findings: &Findings| findings.listing.header.name();
+        let unsound = sub_filters.iter().filter(|findings| !findings.is_sound());
+        if !self.repair.damage.is_empty() {
+            // Asked before anything is written, of each file that will be changed in place.
+            let names = unsound.clone().chain(sub_filters.last()).map(name);
+            for name in names.chain(new_bookmark.is_none().then(|| BOOKMARK.into())) {
+                directory.require_unshared(&name)?;
+            }
+        }
+
+        // A rebuilt header may say "sealed" on the strength of a name that is only in the cache.
+        directory.sync()?;
+        for findings in unsound.clone() {
+            mend(&directory.require(&name(findings), true)?, findings)?;
+        }
+        // Even those that are sound: an interrupted repair may have mended one only in the cache.
+        sync_files(directory)?;
+        for findings in unsound {
+            directory.require(&name(findings), false)?.drop_cache();
+        }
+        if self.repair.damage.is_empty() {
+            return Ok(());
+        }
+        if let Some(bookmark) = new_bookmark {
+            bookmark.replace_damaged(
+                &directory
+                    .clone()
+                    .with_new_files_like(&names::sub_filter(0))?,
+                BOOKMARK,
+            )?;
+            manifest.bookmark_sequence = bookmark.sequence;
+        }
+        // Opening recovers an open tail, and closing writes the manifest after all that it lists.
+        manifest.listings = sub_filters
+            .iter()
+            .map(|findings| findings.listing)
+            .collect();
+        SoleWriter::open(LockedStore::new(directory.clone(), lock, manifest))?
+            .finish()
+            .map(drop)
+    }
 }
 
 fn usage_after_repair(findings: &Findings) -> Usage {

@@ -8,7 +8,7 @@ use super::findings::Findings;
 use crate::filter::kernel::Kernel;
 use crate::filter::page::PAGE_BYTES;
 use crate::filter::schedule::MAX_SUB_FILTERS;
-use crate::format::bookmark::{self, Bookmark, Slots};
+use crate::format::bookmark::{Bookmark, Slots};
 use crate::format::filter_file::{FilterFile, misplacement, wrong_length};
 use crate::format::header::{COUNT_OFFSET, Header, STATE_OFFSET, State, Status};
 use crate::format::log_file::LogFile;
@@ -319,19 +319,12 @@ impl<'a> Survey<'a> {
             && slots.decoded.iter().any(Option::is_some)
         {
             self.lose(BOOKMARK, "it is from another store than the sub-filters, and no manifest says which is right")?;
-        } else if let Err(problem) = slots.current(id, manifest.bookmark_sequence) {
-            self.note(
-                BOOKMARK,
-                0..file.length()?.max(bookmark::FILE_BYTES),
-                problem,
-            );
-        } else if before.is_some_and(|status| status.state == State::Closed)
-            && before == tail_status()
-        {
-            // Only a writer that has not closed may leave a slot torn.
-            slots
-                .unsound(id)
-                .for_each(|bytes| self.note(BOOKMARK, bytes, "a slot is corrupt"));
+        } else {
+            let is_closed = before.is_some_and(|status| status.state == State::Closed)
+                && before == tail_status();
+            for (bytes, problem) in slots.faults(id, manifest.bookmark_sequence, is_closed) {
+                self.note(BOOKMARK, bytes, problem);
+            }
         }
         if self.damage.len() > noted {
             self.new_bookmark = newest.or(Some(Bookmark::first(id, &[])));

@@ -1,13 +1,11 @@
 //! Checking a store from end to end.
 
-use std::path::Path;
-
 use super::survey::Survey;
-use crate::store::locate;
-use crate::store::progress::{ProgressReply, cancellable};
+use crate::os::directory::Directory;
+use crate::store::progress::Report;
 use crate::{Damage, Result};
 
-/// What [`verify`] found.
+/// What [`verify`](crate::verify) found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verification {
@@ -24,23 +22,8 @@ impl Verification {
     }
 }
 
-/// Checks every byte of the store at `path`. It only reads, and works beside a live writer.
-///
-/// Damage is part of the result; an error means that the store could not be looked at. `progress`
-/// gets the bytes done and the total, and may [cancel](ProgressReply).
-pub fn verify<R: ProgressReply>(
-    path: impl AsRef<Path>,
-    progress: impl FnMut(u64, u64) -> R,
-) -> Result<Verification> {
-    let (path, mut progress) = (path.as_ref(), cancellable(progress));
-    loop {
-        let (verification, swapped_out) = locate::retry_if_replaced(path, |directory| {
-            let Survey { damage, bytes, .. } = Survey::run(directory, &mut progress)?;
-            Ok((Verification { damage, bytes }, !directory.is_at(path)?))
-        })?;
-        // A store that was replaced meanwhile has lost its files, which is not damage.
-        if verification.is_sound() || !swapped_out {
-            return Ok(verification);
-        }
-    }
+/// Checks a store that is no window.
+pub fn verify_store(directory: &Directory, report: Report) -> Result<Verification> {
+    let Survey { damage, bytes, .. } = Survey::run(directory, report)?;
+    Ok(Verification { damage, bytes })
 }

@@ -13,9 +13,11 @@ use crate::format::manifest::Manifest;
 use crate::os::access::Access;
 use crate::store::progress::{Progress, ProgressReply, cancellable};
 use crate::store::read::sweep::SWEEP_KEYS;
+use crate::store::write::addition::Adder;
 use crate::store::write::create;
 use crate::store::write::open::LockedStore;
-use crate::{Error, ErrorKind, Keys, Options, Result, ShipOptions, Stats, Writer};
+use crate::store::write::sole_writer::SoleWriter;
+use crate::{Error, ErrorKind, Keys, Options, Parameters, Result, ShipOptions, Stats};
 
 /// Collects keys, then makes a store whose first sub-filter is sized for the distinct ones.
 ///
@@ -46,7 +48,12 @@ impl Builder {
                 "a build takes its capacity from its input; leave the capacity out",
             ));
         }
-        let seed = options.parameters(create::new_seed()?)?.seed;
+        let Parameters { seed, window, .. } = options.parameters(create::new_seed()?)?;
+        if window.is_some() {
+            return Err(Error::invalid(
+                "a build makes a store that keeps its keys; create a window, and add the keys to it",
+            ));
+        }
         let kernel = Kernel::select()?;
         let staging = Staging::begin(destination.as_ref(), ship, Access::DEFAULT, Access::DEFAULT)?;
         Ok(Self {
@@ -133,20 +140,17 @@ impl Builder {
         if let Some(text) = &key_options {
             manifest.set_key_options(text);
         }
-        let writer = Writer::of(LockedStore {
-            directory: staging.directory.clone(),
-            lock: staging.lock.clone(),
-            manifest,
-        })?;
+        let (directory, lock) = (staging.directory.clone(), staging.lock.clone());
+        let writer = SoleWriter::open(LockedStore::new(directory, lock, manifest))?;
         let mut progress = Progress::start(&mut report, keys)?;
         spool.drain(|hashes| {
             progress.advance(hashes.len() as u64)?;
-            writer.append_hashes(hashes)
+            Ok(writer.add_batch(&hashes, None)?)
         })?;
         if !bookmark.is_empty() {
-            writer.sync_with_bookmark(&bookmark)?;
+            writer.sync_with(Some(&bookmark))?;
         }
-        let stats = writer.close_with_manifest()?;
+        let stats = writer.finish()?;
         progress.finish()?;
         staging.commit()?;
         Ok(stats)

@@ -4,4 +4,4 @@ pub mod builder;
 mod log_copy;
 pub mod snapshot;
 mod spool;
-mod staging;
+pub mod staging;

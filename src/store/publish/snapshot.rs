@@ -1,6 +1,7 @@
 //! Copying a store that may be in use.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use zerocopy::IntoBytes;
 
@@ -13,44 +14,50 @@ use crate::format::header::{Header, State, Status, entry_offset};
 use crate::format::manifest::Listing;
 use crate::format::names;
 use crate::os::access::Access;
+use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
+use crate::os::lock::Lock;
 use crate::store::chain::Chain;
 use crate::store::check::survey::Survey;
-use crate::store::progress::{Progress, ProgressReply, cancellable};
+use crate::store::locate;
+use crate::store::progress::{Progress, Report};
 use crate::store::read::lookup::Handle;
 use crate::store::read::store_reader::StoreReader;
 use crate::store::write::create;
 use crate::store::write::open::LockedStore;
 use crate::store::write::recovery::Fill;
-use crate::{Error, Result, ShipOptions, Stats, Writer};
+use crate::store::write::sole_writer::SoleWriter;
+use crate::{Error, Result, ShipOptions, Stats};
 
-/// Makes a closed, verified copy of the store at `path`, with an id of its own.
-///
-/// It works beside a live writer. The copy has at least every key inserted before this call, and
-/// a bookmark that is no newer than its keys. It appears whole or not at all. `progress` gets the
-/// bytes done and the total, which counts each byte twice: copied, then verified. It may
-/// [cancel](ProgressReply).
-pub fn snapshot<R: ProgressReply>(
-    path: impl AsRef<Path>,
-    destination: impl AsRef<Path>,
+/// Makes the temporary directory for a copy of the store in `source`, no more open to others than that.
+pub fn begin_copy(
+    source: &Directory,
+    destination: &Path,
     options: &ShipOptions,
-    progress: impl FnMut(u64, u64) -> R,
-) -> Result<Stats> {
-    let source = StoreReader::open(path.as_ref())?;
-    let directory_access = Access::within(&source.directory().metadata()?);
-    let file_access = Access::within(
-        &source
-            .directory()
-            .require(&names::sub_filter(0), false)?
-            .metadata()?,
-    );
-    let staging = Staging::begin(destination.as_ref(), options, directory_access, file_access)?;
+) -> Result<Staging> {
+    let model = names::find_model(source)?.ok_or_else(|| locate::no_store(source.path()))?;
+    let (directory, file) = (source.metadata()?, model.metadata()?);
+    Staging::begin(
+        destination,
+        options,
+        Access::within(&directory),
+        Access::within(&file),
+    )
+}
 
+/// Fills a locked, empty directory with a closed and verified copy of a store that is no window.
+/// `report` gets a total of twice the sub-filters' bytes.
+pub fn copy_store(
+    source: &StoreReader,
+    directory: &Directory,
+    lock: Arc<Lock>,
+    report: Report,
+) -> Result<Stats> {
     // The bookmark is read before any lines, so that the copy has every key inserted before it.
     let bookmark = Bookmark::first(create::new_id()?, &source.bookmark()?);
     // With epoch 0, an empty file would be taken for one that an interrupted creation left.
     let epoch = 1;
-    let logging_tail = copy_log(&source, &staging.directory, bookmark.id, epoch)?;
+    let logging_tail = copy_log(source, directory, bookmark.id, epoch)?;
     let length = logging_tail.map_or(source.chain().len(), |index| index + 1);
     let originals: Vec<_> = source.chain().files().take(length).collect();
     let mut manifest = source.latest_manifest()?;
@@ -63,8 +70,7 @@ pub fn snapshot<R: ProgressReply>(
         .iter()
         .map(|original| original.header.file_bytes())
         .sum();
-    let mut report = cancellable(progress);
-    let mut progress = Progress::start(&mut report, 2 * bytes)?;
+    let mut progress = Progress::start(report, 2 * bytes)?;
     for original in &originals {
         let header = Header {
             identity: manifest.identity,
@@ -80,7 +86,7 @@ pub fn snapshot<R: ProgressReply>(
             epoch,
             keys: 0,
         };
-        let file = staging.directory.put(&header.name(), |file| {
+        let file = directory.put(&header.name(), |file| {
             status.keys = copy_pages(original, &header, file, &mut progress)?;
             file.write(0, &header.encode(status))
         })?;
@@ -89,37 +95,31 @@ pub fn snapshot<R: ProgressReply>(
         file.drop_cache();
         manifest.listings.push(Listing { header, status });
     }
-    bookmark.put(&staging.directory)?;
-    manifest.publish(&staging.directory)?;
+    bookmark.put(directory)?;
+    manifest.publish(directory)?;
 
     let mut verified = 0;
     let mut report = |done, _| progress.advance(done - std::mem::replace(&mut verified, done));
-    if let Some(damage) = Survey::run(&staging.directory, &mut report)?.damage.first() {
+    if let Some(damage) = Survey::run(directory, &mut report)?.damage.first() {
         return Err(Error::new(
             crate::ErrorKind::Io,
             format!(
                 "the copy at {:?} did not read back right ({damage}); check that disk",
-                destination.as_ref()
+                directory.path()
             ),
         ));
     }
     let stats = match logging_tail {
-        None => Chain::open(&staging.directory, &manifest)?.stats(&manifest, None)?,
+        None => Chain::open(directory, &manifest)?.stats(&manifest, None)?,
         Some(index) => {
-            let (directory, lock) = (staging.directory.clone(), staging.lock.clone());
             let keys = manifest.listings[index].status.keys;
-            let recovered = Writer::of(LockedStore {
-                directory,
-                lock,
-                manifest,
-            })?;
+            let recovered = SoleWriter::open(LockedStore::new(directory.clone(), lock, manifest))?;
             // The copied tail may also have keys that came after the log was copied.
             recovered.raise_count(index, keys)?;
-            recovered.close_with_manifest()?
+            recovered.finish()?
         }
     };
     progress.finish()?;
-    staging.commit()?;
     Ok(stats)
 }
 

@@ -59,7 +59,7 @@ impl Staging {
                 let existing = existing?;
                 replaced = lock_destination(&existing, &parent, options)?;
                 directory_access = existing.access()?;
-                if let Some(first_file) = existing.find(names::sub_filter(0), false)? {
+                if let Some(first_file) = names::find_model(&existing)? {
                     file_access = first_file.access()?;
                 }
             }

@@ -14,8 +14,8 @@ const SMALL_SWEEP_KEYS: usize = 96;
 
 /// What a batch call does with its keys. Each method is given the position of its first key.
 pub trait Call {
-    /// Whether it looks in the whole chain, and not only the tail.
-    fn searches(&self) -> bool;
+    /// Asks for the lines that these keys will need.
+    fn prefetch(&self, hashes: &[Hash]);
     /// Returns how many keys, from the first on, it settled. After an error, none is.
     fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize>;
     fn single(&mut self, position: usize, hash: Hash) -> Result<()>;
@@ -23,12 +23,7 @@ pub trait Call {
 
 /// Takes the keys through `call`. Whatever a sweep does not settle goes key by key, so growth and
 /// failure happen at exactly the key where they would without a batch.
-pub fn run(
-    chain: &Chain,
-    pool: &SweepPool,
-    source: &dyn Source,
-    call: &mut impl Call,
-) -> Result<(), BatchError> {
+pub fn run(pool: &SweepPool, source: &dyn Source, call: &mut impl Call) -> Result<(), BatchError> {
     let (mut first, end) = (0, source.len());
     let (mut sweep, mut failed_until) = (None, 0);
     while first < end {
@@ -36,7 +31,7 @@ pub fn run(
             let sweep = sweep.get_or_insert_with(|| pool.take());
             sweep.start(source, first..end.min(first + SWEEP_KEYS));
             if sweep.len() <= SMALL_SWEEP_KEYS {
-                prefetch(chain, sweep.hashes(), call.searches());
+                call.prefetch(sweep.hashes());
             }
             let settled = match call.sweep(first, sweep) {
                 Ok(settled) => settled,
@@ -57,7 +52,7 @@ pub fn run(
         let few = &mut [Hash::default(); FEW_KEYS][..FEW_KEYS.min(end - first)];
         source.fill(first, few);
         if few.len() > 1 {
-            prefetch(chain, few, call.searches());
+            call.prefetch(few);
         }
         for &hash in &*few {
             call.single(first, hash)
@@ -71,7 +66,7 @@ pub fn run(
     Ok(())
 }
 
-fn prefetch(chain: &Chain, hashes: &[Hash], in_whole_chain: bool) {
+pub fn prefetch(chain: &Chain, hashes: &[Hash], in_whole_chain: bool) {
     let length = chain.len();
     let oldest = if in_whole_chain { 0 } else { length - 1 };
     for sub_filter in chain.newest_first(oldest..length) {

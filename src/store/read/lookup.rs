@@ -14,6 +14,7 @@ use crate::filter::repeats::firsts;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::chain::pending::Pending;
+use crate::store::progress::Report;
 use crate::{BatchError, Keys, Result};
 
 /// A reader or a writer, as lookups see it.
@@ -33,6 +34,12 @@ pub trait Handle {
     #[inline(always)]
     fn hash(&self, key: &[u8]) -> Hash {
         Hash::of(key, self.chain().identity.parameters.seed)
+    }
+
+    /// See [`Chain::preload`].
+    fn preload(&self, report: Report) -> Result<()> {
+        self.refresh()?;
+        self.chain().preload(report)
     }
 
     fn hashed<'a, K: Keys + ?Sized>(&self, keys: &'a K) -> Hashed<'a, K> {
@@ -87,8 +94,67 @@ fn ask_log<H: Handle>(handle: &H, mut ask: impl FnMut(&Pending) -> Result<bool>)
     }
 }
 
+/// Whatever batches can be looked up in: a store or a window.
+pub trait Searchable {
+    /// Starts a call. Its answers cover at least the keys that were inserted before this.
+    fn finder(&self) -> Result<impl Finder>;
+}
+
+pub trait Finder {
+    fn sweeps(&self) -> &SweepPool;
+    fn prefetch(&self, hashes: &[Hash]);
+    /// Marks the sweep's keys that are present.
+    fn search(&self, sweep: &mut Sweep) -> Result<()>;
+    fn contains(&self, hash: Hash) -> Result<bool>;
+}
+
+impl<H: Handle> Searchable for H {
+    fn finder(&self) -> Result<impl Finder> {
+        Ok(InStore {
+            handle: self,
+            has_log: self.refresh()?.is_some(),
+        })
+    }
+}
+
+struct InStore<'a, H> {
+    handle: &'a H,
+    /// Whether there was a log when the call began. If not, the chain has every earlier key.
+    has_log: bool,
+}
+
+impl<H: Handle> Finder for InStore<'_, H> {
+    fn sweeps(&self) -> &SweepPool {
+        self.handle.sweeps()
+    }
+
+    fn prefetch(&self, hashes: &[Hash]) {
+        batch::prefetch(self.handle.chain(), hashes, true);
+    }
+
+    fn search(&self, sweep: &mut Sweep) -> Result<()> {
+        let chain = self.handle.chain();
+        if self.has_log {
+            ask_log(self.handle, |pending| {
+                let (hashes, found) = sweep.hashes_and_found();
+                pending
+                    .mark_each(chain.kernel, hashes, found)
+                    .map(|()| false)
+            })?;
+        }
+        sweep.search(chain, 0..chain.len())
+    }
+
+    fn contains(&self, hash: Hash) -> Result<bool> {
+        match self.has_log {
+            true => contains(self.handle, hash),
+            false => self.handle.chain().contains(hash),
+        }
+    }
+}
+
 pub fn contains_batch(
-    handle: &impl Handle,
+    handle: &impl Searchable,
     source: &dyn Source,
     present: &mut [bool],
 ) -> Result<(), BatchError> {
@@ -98,7 +164,7 @@ pub fn contains_batch(
 }
 
 pub fn preview(
-    handle: &impl Handle,
+    handle: &impl Searchable,
     source: &dyn Source,
     new: &mut [bool],
 ) -> Result<(), BatchError> {
@@ -117,46 +183,34 @@ pub fn preview(
 }
 
 fn look_up(
-    handle: &impl Handle,
+    handle: &impl Searchable,
     source: &dyn Source,
     found: &mut [bool],
     absent: Option<&mut Vec<Hash>>,
 ) -> Result<(), BatchError> {
-    let has_log = handle.refresh().map_err(|error| error.after(0))?.is_some();
+    let finder = &handle.finder().map_err(|error| error.after(0))?;
     let mut lookup = Lookup {
-        handle,
-        has_log,
+        finder,
         found,
         absent,
     };
-    batch::run(handle.chain(), handle.sweeps(), source, &mut lookup)
+    batch::run(finder.sweeps(), source, &mut lookup)
 }
 
-struct Lookup<'a, H> {
-    handle: &'a H,
-    /// Whether there was a log when the call began. If not, the chain has every earlier key.
-    has_log: bool,
+struct Lookup<'a, F> {
+    finder: &'a F,
     found: &'a mut [bool],
     /// Collects the keys that are not found.
     absent: Option<&'a mut Vec<Hash>>,
 }
 
-impl<H: Handle> Call for Lookup<'_, H> {
-    fn searches(&self) -> bool {
-        true
+impl<F: Finder> Call for Lookup<'_, F> {
+    fn prefetch(&self, hashes: &[Hash]) {
+        self.finder.prefetch(hashes);
     }
 
     fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
-        let chain = self.handle.chain();
-        if self.has_log {
-            ask_log(self.handle, |pending| {
-                let (hashes, found) = sweep.hashes_and_found();
-                pending
-                    .mark_each(chain.kernel, hashes, found)
-                    .map(|()| false)
-            })?;
-        }
-        sweep.search(chain, 0..chain.len())?;
+        self.finder.search(sweep)?;
         self.found[first..][..sweep.len()].copy_from_slice(sweep.found());
         if let Some(absent) = &mut self.absent {
             absent.extend(sweep.absent());
@@ -165,10 +219,7 @@ impl<H: Handle> Call for Lookup<'_, H> {
     }
 
     fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
-        self.found[position] = match self.has_log {
-            true => contains(self.handle, hash)?,
-            false => self.handle.chain().contains(hash)?,
-        };
+        self.found[position] = self.finder.contains(hash)?;
         if let (Some(absent), false) = (&mut self.absent, self.found[position]) {
             absent.push(hash);
         }

@@ -4,6 +4,5 @@ pub mod batch;
 pub mod log_view;
 pub mod lookup;
 mod overlay;
-pub mod reader;
 pub mod store_reader;
 pub mod sweep;

@@ -1,6 +1,6 @@
 //! A store that others write to: following its growth, its log and its replacement.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicU64, fence};
@@ -20,7 +20,7 @@ use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::chain::sub_filter::{Role, SubFilter};
 use crate::store::locate;
-use crate::{Error, ErrorKind, Result, Stats};
+use crate::{Error, ErrorKind, Result, Stats, StoreId};
 
 /// It never locks or waits.
 pub struct StoreReader {
@@ -40,12 +40,6 @@ pub struct StoreReader {
 }
 
 impl StoreReader {
-    pub fn open(path: &Path) -> Result<Self> {
-        locate::retry_if_replaced(path, |directory| {
-            Self::of(directory, locate::manifest(directory)?, false)
-        })
-    }
-
     pub fn of(directory: &Directory, manifest: Manifest, is_log_writable: bool) -> Result<Self> {
         let chain = match Chain::open(directory, &manifest) {
             // If overlayfs copied the tail for a writer just after we mapped it, the map looks like
@@ -74,11 +68,8 @@ impl StoreReader {
         self.chain.stats(&self.latest_manifest()?, log)
     }
 
-    /// The size cap may have changed. A replaced store has lost its manifest, but not its maps.
     pub fn latest_manifest(&self) -> Result<Manifest> {
-        let latest = Manifest::read(&self.directory)?.and_then(Result::ok);
-        let own = latest.filter(|latest| latest.identity == self.manifest.identity);
-        Ok(own.unwrap_or_else(|| self.manifest.clone()))
+        self.manifest.latest(&self.directory)
     }
 
     /// The latest bookmark that is durable.
@@ -106,19 +97,14 @@ impl StoreReader {
     }
 
     pub fn is_replaced(&self) -> Result<bool> {
-        match self.path_names_another() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
-            other => other,
-        }
+        locate::is_replaced(self.path_names_another())
     }
 
     fn path_names_another(&self) -> Result<bool> {
-        locate::retry_if_replaced(&self.path, |directory| {
-            let id = locate::manifest(directory)?.identity.id;
-            Ok(id != self.manifest.identity.id
-                || !self.directory.is_at(&self.path)?
-                || self.tail_is_replaced()?)
-        })
+        Ok(
+            locate::names_another(&self.path, &self.directory, self.id())?
+                || self.tail_is_replaced()?,
+        )
     }
 
     /// Whether a writer would now get another file than the tail that is mapped.
@@ -142,6 +128,10 @@ impl StoreReader {
     /// The log as it was at the last lookup.
     pub fn last_view(&self) -> Option<Arc<LogView>> {
         self.log.load_full()
+    }
+
+    pub fn id(&self) -> StoreId {
+        self.manifest.identity.id
     }
 
     pub fn directory(&self) -> &Directory {
@@ -203,21 +193,9 @@ impl StoreReader {
         }
     }
 
-    /// Files that seem to be missing or wrong may belong to a store that has been replaced.
     #[cold]
     fn unless_replaced(&self, error: Error) -> Error {
-        if error.kind() != ErrorKind::Damaged {
-            return error;
-        }
-        let path = self.directory().path();
-        match self.path_names_another() {
-            Ok(true) => Error::new(
-                ErrorKind::Replaced,
-                format!("{path:?} was replaced by another store; open it again"),
-            ),
-            Err(gone) if gone.kind() == ErrorKind::NotFound => locate::no_store(path),
-            _ => error,
-        }
+        locate::unless_replaced(error, self.directory.path(), || self.path_names_another())
     }
 }
 

@@ -37,10 +37,14 @@ pub struct Sweep {
 impl Sweep {
     /// Hashes all of the keys first. Hashing between prefetches would leave fewer of them in flight.
     pub fn start(&mut self, source: &dyn Source, keys: Range<usize>) {
-        cleared(&mut self.found, keys.len());
-        self.is_listed = false;
         self.hashes.resize(keys.len(), Hash::default());
+        self.forget_found();
         source.fill(keys.start, &mut self.hashes);
+    }
+
+    pub fn forget_found(&mut self) {
+        cleared(&mut self.found, self.hashes.len());
+        self.is_listed = false;
     }
 
     pub fn len(&self) -> usize {

@@ -24,7 +24,7 @@ pub trait Adder: Handle + Sized {
     fn add_batch(&self, source: &dyn Source, new: Option<&mut [bool]>) -> Result<(), BatchError> {
         self.refresh().map_err(|error| error.after(0))?;
         let mut addition = Addition { writer: self, new };
-        batch::run(self.chain(), self.sweeps(), source, &mut addition)
+        batch::run(self.sweeps(), source, &mut addition)
     }
 }
 
@@ -34,8 +34,8 @@ struct Addition<'a, W> {
 }
 
 impl<W: Adder> Call for Addition<'_, W> {
-    fn searches(&self) -> bool {
-        self.new.is_some()
+    fn prefetch(&self, hashes: &[Hash]) {
+        batch::prefetch(self.writer.chain(), hashes, self.new.is_some());
     }
 
     fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {

@@ -1,16 +1,19 @@
 //! A store's writer of either kind.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::addition::Adder;
 use super::counters::Counters;
 use super::flusher::if_room;
-use super::open::{Intent, LockedStore};
+use super::open::LockedStore;
 use super::shared::writer::SharedWriter;
 use super::store_writer::StoreWriter;
 use crate::format::manifest::Manifest;
-use crate::{Error, Options, Result, Stats};
+use crate::format::record::Identity;
+use crate::os::directory::Directory;
+use crate::store::locate;
+use crate::store::read::lookup::Handle;
+use crate::{Error, ErrorKind, Options, Result, Stats};
 
 pub enum AnyWriter {
     Exclusive(Arc<StoreWriter>),
@@ -35,13 +38,11 @@ macro_rules! with_writer {
 pub(crate) use with_writer;
 
 impl AnyWriter {
-    pub fn open(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
+    /// Becomes a writer of a store that was locked with these options.
+    pub fn open(store: LockedStore, options: &Options) -> Result<Self> {
         Ok(match options.is_shared() {
-            true => Self::Shared(SharedWriter::open(path, options, intent)?),
-            false => {
-                let store = LockedStore::acquire(path, options, intent)?;
-                Self::Exclusive(StoreWriter::open(store, options.max_log_size)?)
-            }
+            true => Self::Shared(SharedWriter::open(store, options)?),
+            false => Self::Exclusive(StoreWriter::open(store, options.max_log_size)?),
         })
     }
 
@@ -49,15 +50,19 @@ impl AnyWriter {
     pub fn exclusive(&self) -> Result<&StoreWriter> {
         match self {
             Self::Exclusive(writer) => Ok(writer),
-            Self::Shared(_) => Err(Error::invalid("a shared writer cannot do this")),
+            Self::Shared(_) => Err(not_exclusive()),
         }
     }
 
-    pub fn path(&self) -> &Path {
+    pub fn directory(&self) -> &Directory {
         match self {
-            Self::Exclusive(writer) => writer.direct.directory().path(),
-            Self::Shared(writer) => writer.path(),
+            Self::Exclusive(writer) => writer.direct.directory(),
+            Self::Shared(writer) => writer.directory(),
         }
+    }
+
+    pub fn identity(&self) -> &Identity {
+        with_writer!(self, |writer| &writer.chain().identity)
     }
 
     pub fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
@@ -82,6 +87,20 @@ impl AnyWriter {
         }
     }
 
+    pub fn max_size(&self) -> Result<Option<u64>> {
+        Ok(match self {
+            Self::Exclusive(writer) => writer.direct.manifest()?.max_size,
+            Self::Shared(writer) => locate::manifest(writer.directory())?.max_size,
+        })
+    }
+
+    /// Whether it refuses every call from now on.
+    pub fn is_poisoned(&self) -> bool {
+        let refusal = with_writer!(self, |writer| writer.refresh().err());
+        refusal
+            .is_some_and(|error| matches!(error.kind(), ErrorKind::Poisoned | ErrorKind::Replaced))
+    }
+
     pub fn set_max_size(&self, bytes: Option<u64>) -> Result<()> {
         with_writer!(self, |writer| writer.set_max_size(bytes))
     }
@@ -97,4 +116,8 @@ impl AnyWriter {
             Self::Shared(writer) => writer.close(),
         }
     }
+}
+
+pub fn not_exclusive() -> Error {
+    Error::invalid("a shared writer cannot do this")
 }

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use crate::format::bookmark::Bookmark;
+use crate::format::clock_file;
+use crate::format::generations::GenerationList;
 use crate::format::header::{Header, State, Status};
 use crate::format::manifest::{Listing, Manifest};
-use crate::format::names::{self, Name};
+use crate::format::names::{self, GENERATIONS, Name};
 use crate::format::record::{Identity, StoreId};
 use crate::os::directory::Directory;
 use crate::store::locate::{self, Contents};
@@ -52,15 +54,16 @@ pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
         parameters: options.parameters(new_seed()?)?,
     };
     let mut manifest = Manifest::new(identity, options.max_size.flatten());
-    let header = Header {
-        identity,
-        index: 0,
-        shape: sizing::first_shape(&manifest)?,
+    let first = match identity.parameters.window {
+        Some(_) => sizing::require_room_for_window(&manifest).map(|()| None)?,
+        None => Some(Header {
+            identity,
+            index: 0,
+            shape: sizing::first_shape(&manifest)?,
+        }),
     };
-    manifest.listings.push(Listing {
-        header,
-        status: Status::unused(State::Closed),
-    });
+    let status = Status::unused(State::Closed);
+    (manifest.listings).extend(first.map(|header| Listing { header, status }));
 
     // Shared writers wait for each other through their roster while one of them is here.
     let clear_unfinished =
@@ -68,9 +71,14 @@ pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
     let write = || {
         clear_unfinished()?;
         Bookmark::first(identity.id, &[]).put(directory)?;
-        directory.put(&header.name(), |file| {
-            header.write_empty(file, State::Closed)
-        })?;
+        if let Some(header) = first {
+            directory.put(&header.name(), |file| {
+                header.write_empty(file, State::Closed)
+            })?;
+        } else {
+            // A window gets its first generation with its first key.
+            put_window_files(directory, &GenerationList::empty(identity), 0)?;
+        }
         directory.sync()?;
         manifest.put(directory)
     };
@@ -78,7 +86,14 @@ pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
     Ok(manifest)
 }
 
+/// Makes the two files that only a window has.
+pub fn put_window_files(directory: &Directory, list: &GenerationList, sequence: u64) -> Result<()> {
+    list.to_slot(sequence).put_as(directory, GENERATIONS)?;
+    clock_file::put(directory, list.identity.id, sequence)
+}
+
 /// Removes a store's files, and no others.
 pub fn clear(directory: &Directory) -> Result<()> {
+    names::remove_unnamed_generations(directory);
     names::remove_all(directory, Name::is_ours)
 }

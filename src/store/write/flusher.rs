@@ -272,7 +272,7 @@ fn clean_pages(tail: &FilterFile) -> Result<Arc<DirtyPages>> {
 /// Makes the bytes of each of a store's files durable.
 pub fn sync_files(directory: &Directory) -> Result<()> {
     for (kind, name) in names::list(directory)? {
-        if let Name::Manifest | Name::Bookmark | Name::SubFilter(_) = kind
+        if let Name::Manifest | Name::Bookmark | Name::SubFilter(_) | Name::Generations | Name::Clock = kind
             && let Some(file) = directory.find(name, false)?
             // What is not a regular file cannot be synced.
             && file.length()? > 0

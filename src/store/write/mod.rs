@@ -1,8 +1,8 @@
 //! Changing a store.
 //!
-//! `writer` is the public handle. Behind it, `store_writer` sends each key to the `log` or straight
-//! to the chain. There `tail` sets the bits, and `flusher` decides the order in which they reach the
-//! disk.
+//! `any_writer` is an exclusive writer or a `shared` one. In the first, `store_writer` sends each key to
+//! the `log` or straight to the chain. There `tail` sets the bits, and `flusher` decides the order in
+//! which they reach the disk.
 
 pub mod addition;
 pub mod any_writer;
@@ -11,16 +11,16 @@ pub mod counters;
 pub mod create;
 mod dirty_pages;
 pub mod flusher;
-mod health;
+pub mod health;
 mod insert;
 pub mod key_set;
 pub mod log;
 mod next_files;
 pub mod open;
-mod own_files;
+pub mod own_files;
 pub mod recovery;
 pub mod shared;
+pub mod sole_writer;
 pub mod store_writer;
 pub mod tail;
 pub mod transaction;
-pub mod writer;

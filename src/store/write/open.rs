@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::flusher::{if_room, sync_files};
 use super::{create, recovery};
@@ -9,9 +10,10 @@ use crate::format::bookmark::BookmarkFile;
 use crate::format::filter_file::FilterFile;
 use crate::format::header::{State, Status};
 use crate::format::manifest::Manifest;
-use crate::format::names::{self, Name};
+use crate::format::names::{self, Name, WRITERS};
 use crate::os::directory::Directory;
 use crate::os::lock::Lock;
+use crate::os::roster::Entrance;
 use crate::store::chain::Chain;
 use crate::store::chain::paging::keep_if_it_fits;
 use crate::store::chain::sub_filter::{Role, SubFilter};
@@ -28,34 +30,37 @@ pub enum Intent {
 
 /// A store whose writer's lock this process has.
 pub struct LockedStore {
+    /// If the lock is shared, this keeps the other holders from making or closing the store.
+    pub entrance: Option<Entrance>,
     pub directory: Directory,
     pub lock: Arc<Lock>,
     pub manifest: Manifest,
 }
 
 impl LockedStore {
-    /// Locks the store at `path`, and first makes it if that is the intent.
-    pub fn acquire(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
-        Ok(Self::acquire_with(path, options, intent, |_| Ok(()))?.0)
+    /// For a lock that is not shared.
+    pub fn new(directory: Directory, lock: Arc<Lock>, manifest: Manifest) -> Self {
+        Self {
+            entrance: None,
+            directory,
+            lock,
+            manifest,
+        }
     }
 
-    /// `exclude` runs under the directory's lock, before the store is read or made. Where that lock is
-    /// shared, what it returns must keep the other holders from making the store.
-    pub fn acquire_with<Guard>(
-        path: &Path,
-        options: &Options,
-        intent: Intent,
-        exclude: impl FnOnce(&Directory) -> Result<Guard>,
-    ) -> Result<(Self, Guard)> {
+    /// Locks the store at `path`, and first makes it if that is the intent.
+    pub fn acquire(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
         options.validate()?;
-        let may_create = intent != Intent::Open;
         if intent == Intent::Create {
             options.parameters(0)?;
             // Asked before locking too, so that a store with a writer is refused for the right reason.
             create::require_vacant(path)?;
         }
-        let made = may_create && Directory::make(path)?;
-        Self::lock_and_read(path, options, intent, exclude).inspect_err(|error| {
+        let made = intent != Intent::Open && Directory::make(path)?;
+        let may_create = || locate::require_outside_stores(path);
+        let store = locate::lock(path, options.locking)
+            .and_then(|(directory, lock)| Self::read(directory, lock, options, intent, may_create));
+        store.inspect_err(|error| {
             // Whoever has the lock instead of us may be about to use the directory.
             if made && error.kind() != ErrorKind::Locked {
                 Directory::unmake(path);
@@ -63,35 +68,56 @@ impl LockedStore {
         })
     }
 
-    fn lock_and_read<Guard>(
-        path: &Path,
+    /// The same, for the directory of a window's generation.
+    pub fn acquire_generation(
+        directory: Directory,
         options: &Options,
         intent: Intent,
-        exclude: impl FnOnce(&Directory) -> Result<Guard>,
-    ) -> Result<(Self, Guard)> {
-        let (directory, lock) = locate::lock(path, options.locking)?;
-        let guard = exclude(&directory)?;
+    ) -> Result<Self> {
+        let lock = locate::lock_directory(&directory, options.locking, Instant::now())?;
+        Self::read(directory, lock, options, intent, || Ok(()))
+    }
+
+    fn read(
+        directory: Directory,
+        lock: Lock,
+        options: &Options,
+        intent: Intent,
+        may_create: impl FnOnce() -> Result<()>,
+    ) -> Result<Self> {
+        let wait = options.is_shared().then(|| options.wait_for_turns());
+        let entrance = wait
+            .map(|wait| reach_roster(&directory, wait))
+            .transpose()?;
         let manifest = match locate::inspect(&directory)? {
             Contents::Vacant if intent != Intent::Open => {
-                locate::require_outside_stores(path)?;
+                may_create()?;
                 // If this fails, no later sync can be trusted to write the directory's name. So it
                 // comes first, while the directory can still be given up.
                 directory.sync_parent()?;
                 create::store(&directory, options)?
             }
             Contents::Store(_) if intent == Intent::Create => {
-                return Err(create::already_exists(path));
+                return Err(create::already_exists(directory.path()));
             }
             contents => contents.into_manifest(&directory)?,
         };
-        options.require_match(&manifest.identity.parameters, path)?;
-        let store = Self {
-            directory,
-            lock: Arc::new(lock),
-            manifest,
-        };
-        Ok((store, guard))
+        options.require_match(&manifest.identity.parameters, directory.path())?;
+        Ok(Self {
+            entrance,
+            ..Self::new(directory, Arc::new(lock), manifest)
+        })
     }
+}
+
+fn reach_roster(directory: &Directory, wait: Duration) -> Result<Entrance> {
+    // Nothing may be put in a directory that is someone else's.
+    locate::inspect(directory)?;
+    let directory = match names::find_model(directory)? {
+        Some(model) => directory.clone().with_new_files(model.access()?),
+        None => directory.clone(),
+    };
+    Entrance::reach(&directory, WRITERS, wait)
 }
 
 /// The files that a writer changes.

@@ -18,30 +18,74 @@ use crate::format::record::crc;
 use crate::format::transaction::{
     DECISION_OFFSET, HASHES_OFFSET, MAX_NOTE_BYTES, TransactionRecord,
 };
+use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
-use crate::store::read::lookup::Handle;
-use crate::store::read::sweep::SWEEP_KEYS;
 use crate::{Error, ErrorKind, Result};
 
+/// The exclusive writer of a store or of a window, as transactions see it.
+pub trait Recorder: Sync {
+    fn directory(&self) -> &Directory;
+    /// Its size cap and optional fields are current. It fails if the writer is poisoned.
+    fn manifest(&self) -> Result<Manifest>;
+    fn amend_manifest(&self, subject: &str, change: &dyn Fn(&mut Manifest)) -> Result<()>;
+    /// Makes sure that this many more keys will fit.
+    fn reserve(&self, keys: u64) -> Result<()>;
+    /// Adds the keys. Those that are `known_absent` need not be looked for.
+    fn record(&self, hashes: &[Hash], known_absent: bool) -> Result<()>;
+    fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()>;
+    fn bookmark(&self) -> Result<Bookmark>;
+}
+
+impl Recorder for StoreWriter {
+    fn directory(&self) -> &Directory {
+        self.direct.directory()
+    }
+
+    fn manifest(&self) -> Result<Manifest> {
+        self.direct.manifest()
+    }
+
+    fn amend_manifest(&self, subject: &str, change: &dyn Fn(&mut Manifest)) -> Result<()> {
+        self.amend_manifest(subject, change)
+    }
+
+    fn reserve(&self, keys: u64) -> Result<()> {
+        self.reserve(keys)
+    }
+
+    fn record(&self, hashes: &[Hash], known_absent: bool) -> Result<()> {
+        let mut new = (!known_absent).then(|| vec![false; hashes.len()]);
+        Ok(self.add_batch(&hashes, new.as_deref_mut())?)
+    }
+
+    fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
+        self.sync_with(bookmark)
+    }
+
+    fn bookmark(&self) -> Result<Bookmark> {
+        self.bookmark()
+    }
+}
+
 /// Records the keys directly.
-pub fn commit(writer: &StoreWriter, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
+pub fn commit(writer: &dyn Recorder, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
     Bookmark::check_length(bookmark.unwrap_or_default())?;
-    let hashes = keys.into_list(writer.chain().identity.parameters.seed)?;
+    let hashes = keys.into_list(writer.manifest()?.identity.parameters.seed)?;
     writer.reserve(hashes.len)?;
     record(writer, &hashes, false, bookmark)
 }
 
 /// A transaction that is noted in the store. Dropping it leaves it for the next writer to find.
 pub struct Prepared<'a> {
-    writer: &'a StoreWriter,
+    writer: &'a dyn Recorder,
     record: TransactionRecord,
     hashes: HashList,
     is_decided: bool,
 }
 
 impl<'a> Prepared<'a> {
-    pub(super) fn create(
-        writer: &'a StoreWriter,
+    pub(crate) fn create(
+        writer: &'a dyn Recorder,
         keys: KeySet,
         receipt: Receipt,
         note: &[u8],
@@ -54,10 +98,10 @@ impl<'a> Prepared<'a> {
         if Self::find(writer)?.is_some() {
             return Err(Error::invalid("the store has an unfinished transaction"));
         }
-        let hashes = keys.into_list(writer.chain().identity.parameters.seed)?;
+        let hashes = keys.into_list(writer.manifest()?.identity.parameters.seed)?;
         writer.reserve(hashes.len)?;
         let mut record = TransactionRecord {
-            id: writer.chain().identity.id,
+            id: writer.manifest()?.identity.id,
             receipt,
             keys: hashes.len,
             hashes_crc: 0,
@@ -65,15 +109,15 @@ impl<'a> Prepared<'a> {
             bookmark: bookmark.map(<[u8]>::to_vec),
             note: note.to_vec(),
         };
-        let directory = writer.direct.directory();
+        let directory = writer.directory();
         let file = directory.put(TRANSACTION, |file| fill(file, &mut record, &hashes))?;
         (directory.sync()).inspect_err(|_| drop(directory.remove(TRANSACTION)))?;
         Ok(Self::new(writer, file, record, false))
     }
 
-    pub(super) fn find(writer: &'a StoreWriter) -> Result<Option<Self>> {
-        writer.refresh()?;
-        let Some(file) = writer.direct.directory().find(TRANSACTION, true)? else {
+    pub(crate) fn find(writer: &'a dyn Recorder) -> Result<Option<Self>> {
+        let id = writer.manifest()?.identity.id;
+        let Some(file) = writer.directory().find(TRANSACTION, true)? else {
             return Ok(None);
         };
         let head = file.read_start(HASHES_OFFSET)?;
@@ -82,7 +126,7 @@ impl<'a> Prepared<'a> {
             Err(fault) => return Err(damaged(&file, &fault.problem(file.path())?)),
         };
         // Restoring another store's files into this directory leaves the old transaction behind.
-        if record.id != writer.chain().identity.id {
+        if record.id != id {
             return Ok(None);
         }
         if Some(file.length()?) != file_bytes(record.keys) {
@@ -102,7 +146,7 @@ impl<'a> Prepared<'a> {
     }
 
     fn new(
-        writer: &'a StoreWriter,
+        writer: &'a dyn Recorder,
         file: StoreFile,
         record: TransactionRecord,
         is_decided: bool,
@@ -140,9 +184,9 @@ impl<'a> Prepared<'a> {
         record(writer, &self.hashes, self.is_decided, bookmark)?;
 
         let change = |manifest: &mut Manifest| manifest.add_receipt(self.record.receipt);
-        writer.amend_manifest("list of receipts", change)?;
+        writer.amend_manifest("list of receipts", &change)?;
         // If a power loss brings the file back, committing it again changes nothing.
-        writer.direct.directory().remove(TRANSACTION)
+        writer.directory().remove(TRANSACTION)
     }
 
     /// Forgets a transaction that is not decided.
@@ -150,7 +194,7 @@ impl<'a> Prepared<'a> {
         if self.is_decided {
             return Err(Error::invalid("a decided transaction cannot be aborted"));
         }
-        self.writer.direct.directory().remove(TRANSACTION)
+        self.writer.directory().remove(TRANSACTION)
     }
 }
 
@@ -172,16 +216,12 @@ fn fill(file: &StoreFile, record: &mut TransactionRecord, hashes: &HashList) -> 
 
 /// If some of the keys may be recorded already, they are inserted, so that none counts twice.
 fn record(
-    writer: &StoreWriter,
+    writer: &dyn Recorder,
     hashes: &HashList,
     resumes: bool,
     bookmark: Option<&[u8]>,
 ) -> Result<()> {
-    let mut new = [false; SWEEP_KEYS];
-    hashes.each_chunk(|hashes| {
-        let new = resumes.then_some(&mut new[..hashes.len()]);
-        Ok(writer.add_batch(&hashes, new)?)
-    })?;
+    hashes.each_chunk(|hashes| writer.record(hashes, !resumes))?;
     writer.sync_with(bookmark)
 }
 

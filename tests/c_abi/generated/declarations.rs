@@ -6,7 +6,7 @@ mod error_kind;
 pub const HEADER: &str = include_str!(concat!(env!("OUT_DIR"), "/everbloom.h"));
 
 /// Fields that C++ and Go convert by hand, because they are no plain number or flag there.
-const BY_HAND: [&str; 9] = [
+const BY_HAND: [&str; 11] = [
     "size",
     "wait_ms",
     "single_host",
@@ -15,6 +15,8 @@ const BY_HAND: [&str; 9] = [
     "sub_filter_count",
     "sub_filters",
     "next",
+    "live_generation_count",
+    "live_generations",
     "sync_nanoseconds",
 ];
 

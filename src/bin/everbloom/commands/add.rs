@@ -43,7 +43,10 @@ impl Add {
     pub fn run(self) -> Result<()> {
         let sources = self.input.find(Echo::Nothing)?;
         let options = self.writing.options().shared(self.shared);
+        let time = &self.writing.opening.time;
+        time.require_fit(&self.store, &options)?;
         let writer = Writer::open_or_create(&self.store, &options)?;
+        time.advance(&writer)?;
         let ((lines, added), stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
             let mut input = sources.for_writer(&feed.writer)?.read()?;
             while let Some(batch) = input.next(&Round::PROMPT)? {

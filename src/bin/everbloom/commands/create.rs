@@ -27,15 +27,22 @@ pub struct Create {
 
 impl Create {
     pub fn run(self) -> Result<()> {
-        let writer = Writer::create(&self.store, &self.opening.options())?;
+        let (options, time) = (self.opening.options(), &self.opening.time);
+        time.require_fit(&self.store, &options)?;
+        let writer = Writer::create(&self.store, &options)?;
+        time.advance(&writer)?;
         let stats = writer.stats()?;
         writer.close()?;
-        self.summary.print(&format!(
-            "created {:?}: {} for the first {}",
-            self.store,
-            text::size(stats.bytes),
-            text::counted(stats.sub_filters[0].capacity, "key"),
-        ));
+        let contents = match stats.parameters.window {
+            Some(window) => format!("a window of {}", text::window_length(window.length)),
+            None => format!(
+                "{} for the first {}",
+                text::size(stats.bytes),
+                text::counted(stats.sub_filters[0].capacity, "key"),
+            ),
+        };
+        self.summary
+            .print(&format!("created {:?}: {contents}", self.store));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use everbloom::{Reader, Stats};
+use everbloom::{Reader, Stats, Window};
 use serde_json::json;
 
 use crate::text::{self, BOLD};
@@ -12,7 +12,8 @@ use crate::{input, json, output};
 
 /// Show a store's size, error rates and chain of sub-filters
 ///
-/// In the chain, k is the number of bits that a key sets. It works beside a writer.
+/// In the chain, k is the number of bits that a key sets. For a window, it shows each generation and when
+/// that goes. It works beside a writer.
 #[derive(Args)]
 #[command(after_help = "Example:\n  everbloom info seen.bloom")]
 pub struct Info {
@@ -59,13 +60,23 @@ fn as_text(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
         true => "closed",
         false => "open: a writer has it, or died with it",
     };
+    let window = stats.parameters.window;
     let rows = [
+        ("window", window.map(describe)),
+        (
+            "time",
+            window.map(|window| {
+                stats
+                    .time
+                    .map_or("not given yet".into(), |time| text::moment(window, time))
+            }),
+        ),
         ("keys", Some(text::count(stats.keys))),
         ("size", Some(size(stats))),
         ("log", log(stats)),
         ("error rate", Some(rates(stats))),
         ("repairs", repairs(stats)),
-        ("next growth", Some(next_growth(stats))),
+        ("next growth", window.is_none().then(|| next_growth(stats))),
         ("parameters", Some(parameters(stats))),
         (
             "key options",
@@ -79,7 +90,25 @@ fn as_text(stats: &Stats, bookmark: &[u8], kernel: &str) -> String {
     let lines = rows
         .into_iter()
         .filter_map(|(name, value)| Some(format!("{BOLD}{name:<12}{BOLD:#} {}\n", value?)));
-    lines.collect::<String>() + "\n" + &text::chain(&stats.sub_filters)
+    let table = match window {
+        Some(window) => text::generations(window, stats),
+        None => text::chain(&stats.sub_filters),
+    };
+    lines.collect::<String>() + "\n" + &table
+}
+
+fn describe(window: Window) -> String {
+    format!(
+        "{} in {}{}{}",
+        text::window_length(window.length),
+        text::counted(window.generations.into(), "generation"),
+        if window.refresh { ", refreshing" } else { "" },
+        if window.event_time {
+            ", by event time"
+        } else {
+            ""
+        },
+    )
 }
 
 fn size(stats: &Stats) -> String {
@@ -102,10 +131,14 @@ fn log(stats: &Stats) -> Option<String> {
 
 fn rates(stats: &Stats) -> String {
     format!(
-        "{} promised, {} now, {} once this chain is full",
+        "{} promised, {} now, {} once {} full",
         text::rate(stats.parameters.error_rate),
         text::rate(stats.current_error_rate),
         text::rate(stats.compound_error_rate),
+        stats
+            .parameters
+            .window
+            .map_or("this chain is", |_| "these generations are"),
     )
 }
 

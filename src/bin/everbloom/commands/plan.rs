@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use crate::arguments::{Parameters, required};
+use crate::arguments::{Parameters, Window, required};
 use crate::text::{self, BOLD};
 use crate::{json, numbers, output};
 
@@ -16,8 +16,13 @@ use crate::{json, numbers, output};
 #[command(mut_arg("error_rate", required))]
 #[command(after_help = "Example:\n  everbloom plan --error-rate 1% --keys 10M,100M,1B")]
 pub struct Plan {
-    /// The numbers of keys to plan for, such as 10M,1B
-    #[arg(long, required = true, value_name = "N", value_delimiter = ',')]
+    /// The numbers of keys to plan for, such as 10M,1B; for a window, those in one window
+    #[arg(
+        long,
+        required_unless_present = "window_keys",
+        value_name = "N",
+        value_delimiter = ','
+    )]
     #[arg(value_parser = numbers::listed_count)]
     keys: Vec<u64>,
     /// Print one JSON object a line, for each number of keys
@@ -25,15 +30,20 @@ pub struct Plan {
     json: bool,
     #[command(flatten)]
     parameters: Parameters,
+    #[command(flatten)]
+    window: Window,
 }
 
 impl Plan {
     pub fn run(self) -> Result<()> {
-        let options = self.parameters.options();
-        let plans = self
-            .keys
-            .iter()
-            .map(|&keys| everbloom::plan(&options, keys));
+        let options = self.window.added_to(self.parameters.options());
+        // A window that counts keys knows how many it has.
+        let keys = if self.keys.is_empty() {
+            &[0]
+        } else {
+            &self.keys[..]
+        };
+        let plans = keys.iter().map(|&keys| everbloom::plan(&options, keys));
         let plans = plans.collect::<Result<Vec<_>, _>>()?;
         output::print(&if self.json {
             plans.iter().map(as_json).collect()

@@ -2,6 +2,7 @@
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{Builder, JoinHandle};
+use std::time::Duration;
 
 use crate::os::with_signals_blocked;
 
@@ -45,11 +46,19 @@ impl Worker {
 
     /// For the thread: waits for a [`call`](Self::call). Returns false when it is time to end.
     pub fn wait(&self) -> bool {
-        let waited =
-            (self.changed).wait_while(self.state(), |state| !state.has_work && !state.is_stopping);
-        let mut state = waited.unwrap_or_else(PoisonError::into_inner);
+        self.wait_at_most(Duration::MAX)
+    }
+
+    pub fn wait_at_most(&self, limit: Duration) -> bool {
+        let is_idle = |state: &mut State| !state.has_work && !state.is_stopping;
+        let waited = (self.changed).wait_timeout_while(self.state(), limit, is_idle);
+        let (mut state, _) = waited.unwrap_or_else(PoisonError::into_inner);
         state.has_work = false;
         !state.is_stopping
+    }
+
+    pub fn has_thread(&self) -> bool {
+        self.state().thread.is_some()
     }
 
     pub fn is_stopping(&self) -> bool {

@@ -3,7 +3,6 @@
 //! Whoever has the turn for the chain opens it for writing, uses the exclusive writer's code on it,
 //! and lets go of it again. So nothing that is cached from one turn is trusted in the next.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use super::board::{Board, Duty, DutyTurn};
@@ -12,7 +11,6 @@ use crate::format::manifest::Manifest;
 use crate::format::names::{self, MANIFEST, Name, WRITERS};
 use crate::format::record::Identity;
 use crate::os::directory::Directory;
-use crate::os::roster::Entrance;
 use crate::os::shared_memory;
 use crate::store::chain::pending::Pending;
 use crate::store::locate;
@@ -25,7 +23,7 @@ use crate::store::write::health::Health;
 use crate::store::write::log::checkpoint::Replay;
 use crate::store::write::log::lifecycle::{self, NewLog};
 use crate::store::write::log::policy::Policy;
-use crate::store::write::open::{Intent, LockedStore, open_files, resume_files};
+use crate::store::write::open::{LockedStore, open_files, resume_files};
 use crate::store::write::own_files::replaced;
 use crate::{Error, ErrorKind, Options, Result};
 
@@ -47,30 +45,18 @@ pub struct ChainTurn<'a> {
 }
 
 impl Upkeep {
-    /// Joins the store's shared writers, and first makes the store if that is the intent.
-    pub fn join(
-        path: &Path,
-        options: &Options,
-        intent: Intent,
-        meters: Arc<Meters>,
-    ) -> Result<Self> {
-        let wait = options.wait_for_turns();
-        let (store, entrance) = LockedStore::acquire_with(path, options, intent, |directory| {
-            // Nothing may be put in a directory that is someone else's.
-            locate::inspect(directory)?;
-            let directory = match directory.find(names::sub_filter(0), false)? {
-                Some(model) => directory.clone().with_new_files(model.access()?),
-                None => directory.clone(),
-            };
-            Entrance::reach(&directory, WRITERS, wait)
-        })?;
+    /// Joins the shared writers of a store that was locked with these options.
+    pub fn join(store: LockedStore, options: &Options) -> Result<Self> {
         let directory = (store.directory).with_new_files_like(&names::sub_filter(0))?;
-        let board = Board::join(entrance, wait)?;
+        let board = Board::join(
+            store.entrance.expect("the lock is shared"),
+            options.wait_for_turns(),
+        )?;
         Ok(Self {
             failed_flushes: board.failed_flushes(),
             board,
-            health: Arc::new(Health::new(path, store.lock)),
-            meters,
+            health: Arc::new(Health::new(directory.path(), store.lock)),
+            meters: Arc::default(),
             identity: store.manifest.identity,
             policy: Policy::new(options.max_log_size),
             directory,

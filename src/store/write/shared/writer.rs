@@ -1,6 +1,5 @@
 //! One process's handle on a store that others write to as well.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,6 +12,7 @@ use super::upkeep::{ChainTurn, Upkeep};
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
 use crate::format::manifest::Manifest;
+use crate::os::directory::Directory;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::read::log_view::LogView;
@@ -25,7 +25,7 @@ use crate::store::write::counters::{Counters, Meters};
 use crate::store::write::log::appender::{Appender, Chore, Offer, Shortage};
 use crate::store::write::log::checkpoint::{self, Queue};
 use crate::store::write::log::worker::Worker;
-use crate::store::write::open::Intent;
+use crate::store::write::open::LockedStore;
 use crate::store::write::tail::Mode;
 use crate::{ErrorKind, Options, Result, Stats};
 
@@ -40,8 +40,8 @@ pub struct SharedWriter {
 type Logged = (usize, Option<Shortage>);
 
 impl SharedWriter {
-    pub fn open(path: &Path, options: &Options, intent: Intent) -> Result<Arc<Self>> {
-        let upkeep = Upkeep::join(path, options, intent, Arc::default())?;
+    pub fn open(store: LockedStore, options: &Options) -> Result<Arc<Self>> {
+        let upkeep = Upkeep::join(store, options)?;
         let reader = Self::follow(&upkeep).inspect_err(|_| drop(upkeep.leave()))?;
         let writer = Arc::new(Self {
             queue: SharedQueue { reader, upkeep },
@@ -78,8 +78,8 @@ impl SharedWriter {
         &self.queue.upkeep
     }
 
-    pub fn path(&self) -> &Path {
-        self.upkeep().directory.path()
+    pub fn directory(&self) -> &Directory {
+        &self.upkeep().directory
     }
 
     /// Logs those of the keys that neither the chain nor the log held, in a turn if there are any.

@@ -36,16 +36,19 @@ pub fn run(
     look_up: impl Fn(&Batch, &mut [bool]) -> Result<(), BatchError>,
 ) -> Result<Tally> {
     let room = stats.room(stats.max_size);
+    let refreshes = stats.parameters.window.is_some_and(|window| window.refresh);
     let mut input = sources.read()?;
     let mut tally = Tally::default();
     while let Some(batch) = input.next(&Round::PROMPT)? {
         if let Some(header) = batch.header() {
             output.write_header(header)?;
         }
-        let mut marks = vec![false; batch.len()];
-        look_up(batch, &mut marks).map_err(Error::from)?;
-        marks.iter_mut().for_each(|known| *known = !*known);
+        let mut known = vec![false; batch.len()];
+        look_up(batch, &mut known).map_err(Error::from)?;
+        // A window that refreshes its keys is given those of the lines that are held back, too.
+        let mut marks: Vec<_> = known.iter().map(|&known| refreshes | !known).collect();
         keys.keep_firsts(batch, &mut marks)?;
+        (marks.iter_mut().zip(known)).for_each(|(mark, known)| *mark &= !known);
         let mut new = batch.select(&marks, true);
         let excess = keys.len().saturating_sub(room) as usize;
         new.split_off(new.len() - excess);

@@ -67,6 +67,7 @@ pub struct Dedupe {
 
 impl Dedupe {
     pub fn run(self) -> Result<()> {
+        (self.writing.opening.time).require_fit(&self.store, &self.writing.options())?;
         let summary = match &self.output {
             Some(path) => self.write_file(path)?,
             None => self.print()?,
@@ -79,7 +80,7 @@ impl Dedupe {
         let sources = self.input.find(Echo::Nothing)?;
         let file = OutputFile::new(path, &self.store)?;
         let writer = file.open_store(&self.writing.options())?;
-        with_store(writer, None, sources, |sources, feed, aftermath| {
+        self.with_store(writer, None, sources, |sources, feed, aftermath| {
             file.write(sources, &feed.writer, self.bookmark.bytes(), aftermath)
         })
     }
@@ -89,36 +90,38 @@ impl Dedupe {
         let sources = self.input.find(Echo::Lines)?;
         let output = Lines::new()?;
         if self.dry_run {
-            let tally = rehearsal::run(sources, output, store, &self.writing.opening.parameters)?;
+            let tally = rehearsal::run(sources, output, store, &self.writing.opening)?;
             return Ok(format!("{tally}; nothing was stored"));
         }
         let writer = Writer::open_or_create(store, &self.writing.options())?;
         if sources.are_regular_files() && output.is_regular_file() {
-            with_store(writer, None, sources, |sources, feed, aftermath| {
+            self.with_store(writer, None, sources, |sources, feed, aftermath| {
                 redirected::run(sources, output, &feed.writer, store, bookmark, aftermath)
             })
         } else {
-            with_store(writer, bookmark, sources, |sources, feed, aftermath| {
+            self.with_store(writer, bookmark, sources, |sources, feed, aftermath| {
                 streaming::run(sources, output, feed, store, aftermath)
             })
         }
     }
-}
 
-/// Finishes what a killed run left, does `work`, closes the store and gives the summary.
-///
-/// `work` keeps the [`Aftermath`] up to date, because closing can fail after it has succeeded.
-fn with_store<T: Display>(
-    writer: Writer,
-    bookmark: Option<&[u8]>,
-    sources: Sources,
-    work: impl FnOnce(Sources, &Feed, &mut Aftermath) -> Result<T>,
-) -> Result<String> {
-    let mut aftermath = Aftermath::Nothing;
-    let outcome = Feed::new(writer).run(bookmark, |feed| {
-        unfinished::finish(&feed.writer)?;
-        work(sources.for_writer(&feed.writer)?, feed, &mut aftermath)
-    });
-    let (done, stats) = outcome.map_err(|error| aftermath.add_to(error))?;
-    Ok(format!("{done}; the store has {}", text::contents(&stats)))
+    /// Finishes what a killed run left, does `work`, closes the store and gives the summary.
+    ///
+    /// `work` keeps the [`Aftermath`] up to date, because closing can fail after it has succeeded.
+    fn with_store<T: Display>(
+        &self,
+        writer: Writer,
+        bookmark: Option<&[u8]>,
+        sources: Sources,
+        work: impl FnOnce(Sources, &Feed, &mut Aftermath) -> Result<T>,
+    ) -> Result<String> {
+        let mut aftermath = Aftermath::Nothing;
+        let outcome = Feed::new(writer).run(bookmark, |feed| {
+            unfinished::finish(&feed.writer)?;
+            self.writing.opening.time.advance(&feed.writer)?;
+            work(sources.for_writer(&feed.writer)?, feed, &mut aftermath)
+        });
+        let (done, stats) = outcome.map_err(|error| aftermath.add_to(error))?;
+        Ok(format!("{done}; the store has {}", text::contents(&stats)))
+    }
 }

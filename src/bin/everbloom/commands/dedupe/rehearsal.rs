@@ -8,22 +8,24 @@ use everbloom::{ErrorKind, KeySet, Reader};
 
 use super::gather;
 use super::tally::Tally;
-use crate::arguments::Parameters;
+use crate::arguments::Opening;
 use crate::input::{Batch, Sources};
 use crate::output::Lines;
 use crate::signals;
 
-pub fn run(sources: Sources, mut output: Lines, store: &Path, given: &Parameters) -> Result<Tally> {
+pub fn run(sources: Sources, mut output: Lines, store: &Path, opening: &Opening) -> Result<Tally> {
+    let (given, options) = (&opening.parameters, opening.options());
     signals::catch()?;
     let (reader, mut stats) = match Reader::open(store) {
         // The real run would make the store.
         Err(error) if error.kind() == ErrorKind::NotFound && given.error_rate.is_some() => {
-            (None, everbloom::plan(&given.options(), 0)?.stats)
+            (None, everbloom::plan(&options, 0)?.stats)
         }
         reader => {
             let reader = reader?;
             let stats = reader.stats()?;
-            given.options().require_match(&stats.parameters, store)?;
+            options.require_match(&stats.parameters, store)?;
+            opening.time.assume(&reader)?;
             (Some(reader), stats)
         }
     };

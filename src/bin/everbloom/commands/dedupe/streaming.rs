@@ -61,6 +61,9 @@ pub fn run(
             recorded += new.len() as u64;
             *aftermath = Aftermath::Recorded(recorded);
         }
+        if writer.refreshes() {
+            feed.insert(&batch.select(&marks, false))?;
+        }
         if wanted > room {
             stats.require_room(stats.max_size, wanted, store)?;
         }

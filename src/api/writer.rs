@@ -2,21 +2,49 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
+use std::time::SystemTime;
 
-use super::addition::Adder;
-use super::any_writer::{AnyWriter, with_writer};
-use super::counters::Counters;
-use super::key_set::KeySet;
-use super::open::{Intent, LockedStore};
-use super::store_writer::StoreWriter;
-use super::transaction::{self, Prepared};
-use crate::filter::hash::Hash;
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::{Manifest, Receipt};
 use crate::store::progress::{ProgressReply, cancellable};
 use crate::store::read::batch::answering;
 use crate::store::read::lookup::{self, Handle};
-use crate::{BatchError, Keys, Options, Result, Stats};
+use crate::store::write::addition::Adder;
+use crate::store::write::any_writer::{AnyWriter, with_writer};
+use crate::store::write::open::{Intent, LockedStore};
+use crate::store::write::transaction::{self, Recorder};
+use crate::window::timeline::no_event_time;
+use crate::window::writer::WindowWriter;
+use crate::{BatchError, Counters, KeySet, Keys, Options, Prepared, Result, Stats};
+
+pub enum Target {
+    Store(AnyWriter),
+    Window(Arc<WindowWriter>),
+}
+
+/// Evaluates an expression with a name bound to the store's writer or the window's.
+macro_rules! with_target {
+    ($target:expr, |$writer:ident| $body:expr) => {
+        match $target {
+            Target::Store($writer) => $body,
+            Target::Window($writer) => $body,
+        }
+    };
+}
+
+/// Evaluates an expression with a name bound to whatever answers the writer's lookups.
+macro_rules! with_lookups {
+    ($target:expr, |$handle:ident| $body:expr) => {
+        match $target {
+            Target::Store(store) => with_writer!(store, |$handle| $body),
+            Target::Window(window) => {
+                let $handle = &**window;
+                $body
+            }
+        }
+    };
+}
 
 /// A handle that adds keys to a store. Threads may share it. It is the store's only one, unless all
 /// are opened as [`shared`](Options::shared).
@@ -30,7 +58,7 @@ use crate::{BatchError, Keys, Options, Result, Stats};
 ///
 /// Dropping a writer closes it, but cannot report a failure.
 pub struct Writer {
-    pub(crate) inner: AnyWriter,
+    pub(crate) inner: Target,
     is_closed: bool,
 }
 
@@ -55,38 +83,40 @@ impl Writer {
     }
 
     fn start(path: &Path, options: &Options, intent: Intent) -> Result<Self> {
-        let writer = Self::new(AnyWriter::open(path, options, intent)?);
+        let store = LockedStore::acquire(path, options, intent)?;
+        let writer = Self {
+            inner: match store.manifest.identity.parameters.window {
+                Some(_) => Target::Window(WindowWriter::open(store, options)?),
+                None => Target::Store(AnyWriter::open(store, options)?),
+            },
+            is_closed: false,
+        };
         if let Some(max_size) = options.max_size {
             writer.set_max_size(max_size)?;
         }
         Ok(writer)
     }
 
-    /// Becomes the writer of a store that the caller has locked. It never starts a log.
-    pub(crate) fn of(store: LockedStore) -> Result<Self> {
-        let writer = StoreWriter::open(store, Some(0))?;
-        Ok(Self::new(AnyWriter::Exclusive(writer)))
-    }
-
-    fn new(inner: AnyWriter) -> Self {
-        Self {
-            inner,
-            is_closed: false,
-        }
+    /// For the calls that count on no one else adding keys.
+    fn recorder(&self) -> Result<&dyn Recorder> {
+        Ok(match &self.inner {
+            Target::Store(store) => store.exclusive()?,
+            Target::Window(window) => window.exclusive()?,
+        })
     }
 
     /// Adds the key unless it is probably present, and says whether it was new. Of several threads
     /// or shared writers that insert one key, at most one is told so.
     #[inline]
     pub fn insert(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        with_writer!(&self.inner, |writer| writer
+        with_lookups!(&self.inner, |writer| writer
             .add::<false>(writer.hash(key.as_ref())))
     }
 
     /// Adds the key without looking. That is faster, but a repeated key counts toward capacity.
     #[inline]
     pub fn append(&self, key: impl AsRef<[u8]>) -> Result<()> {
-        with_writer!(&self.inner, |writer| writer
+        with_lookups!(&self.inner, |writer| writer
             .add::<true>(writer.hash(key.as_ref())))
         .map(drop)
     }
@@ -94,10 +124,13 @@ impl Writer {
     /// Whether the key is probably present. `false` is certain. This never waits.
     #[inline]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Result<bool> {
-        with_writer!(&self.inner, |writer| lookup::contains(
-            writer,
-            writer.hash(key.as_ref())
-        ))
+        match &self.inner {
+            Target::Store(store) => with_writer!(store, |writer| lookup::contains(
+                writer,
+                writer.hash(key.as_ref())
+            )),
+            Target::Window(window) => window.contains(key.as_ref()),
+        }
     }
 
     /// [`insert`](Self::insert) for each key in order, with the same answers, several times
@@ -108,14 +141,14 @@ impl Writer {
         new: &mut [bool],
     ) -> Result<(), BatchError> {
         answering(keys.len(), new, false, |new| {
-            with_writer!(&self.inner, |writer| writer
+            with_lookups!(&self.inner, |writer| writer
                 .add_batch(&writer.hashed(keys), Some(new)))
         })
     }
 
     /// [`append`](Self::append) for each key in order.
     pub fn append_batch(&self, keys: &(impl Keys + ?Sized)) -> Result<(), BatchError> {
-        with_writer!(&self.inner, |writer| writer
+        with_lookups!(&self.inner, |writer| writer
             .add_batch(&writer.hashed(keys), None))
     }
 
@@ -125,7 +158,7 @@ impl Writer {
         keys: &(impl Keys + ?Sized),
         present: &mut [bool],
     ) -> Result<(), BatchError> {
-        with_writer!(&self.inner, |writer| lookup::contains_batch(
+        with_lookups!(&self.inner, |writer| lookup::contains_batch(
             writer,
             &writer.hashed(keys),
             present
@@ -137,11 +170,32 @@ impl Writer {
     /// Do the work for those and insert them afterwards: then a crash repeats work, and never
     /// skips it.
     pub fn preview(&self, keys: &(impl Keys + ?Sized), new: &mut [bool]) -> Result<(), BatchError> {
-        with_writer!(&self.inner, |writer| lookup::preview(
+        with_lookups!(&self.inner, |writer| lookup::preview(
             writer,
             &writer.hashed(keys),
             new
         ))
+    }
+
+    /// Moves the time of a window that has [`event_time`](Options::event_time) forward, and forgets the
+    /// keys that are then due. An earlier time changes nothing. The next sync makes the time durable.
+    ///
+    /// Time never goes back, so one that is over a year and over ten windows ahead is refused. See
+    /// [`advance_time_confirmed`](Self::advance_time_confirmed).
+    pub fn advance_time(&self, time: SystemTime) -> Result<()> {
+        self.advance(time, false)
+    }
+
+    /// [`advance_time`](Self::advance_time), however far ahead the time is.
+    pub fn advance_time_confirmed(&self, time: SystemTime) -> Result<()> {
+        self.advance(time, true)
+    }
+
+    fn advance(&self, time: SystemTime, is_confirmed: bool) -> Result<()> {
+        match &self.inner {
+            Target::Window(window) => window.advance_time(time, is_confirmed),
+            Target::Store(store) => Err(no_event_time(store.directory().path())),
+        }
     }
 
     /// Makes sure that the next `keys` new keys will fit, under the size cap and on the disk. If
@@ -150,112 +204,92 @@ impl Writer {
     /// The space is held until growth uses it or the writer closes.
     #[doc(hidden)]
     pub fn reserve(&self, keys: u64) -> Result<()> {
-        self.inner.exclusive()?.reserve(keys)
+        self.recorder()?.reserve(keys)
     }
 
     /// Makes every key inserted before this call survive a power loss. Inserts go on meanwhile.
     ///
     /// If another program has replaced or deleted the store's files, the error is `Replaced`.
     pub fn sync(&self) -> Result<()> {
-        self.inner.sync_with(None)
+        with_target!(&self.inner, |writer| writer.sync_with(None))
     }
 
     /// Syncs, then durably stores up to 4 KiB of the caller's, such as an offset in the input.
     pub fn sync_with_bookmark(&self, bookmark: &[u8]) -> Result<()> {
         Bookmark::check_length(bookmark)?;
-        self.inner.sync_with(Some(bookmark))
+        with_target!(&self.inner, |writer| writer.sync_with(Some(bookmark)))
     }
 
     /// The latest bookmark, or no bytes if there is none.
     pub fn bookmark(&self) -> Result<Vec<u8>> {
-        self.inner.bookmark()
+        with_target!(&self.inner, |writer| writer.bookmark())
     }
 
     /// Reads and verifies the whole store in sequence, at the disk's speed, so that no later lookup
     /// waits for the disk. Other threads may use the handle meanwhile. `progress` gets the bytes
     /// done and the total, and may [cancel](ProgressReply).
     pub fn preload<R: ProgressReply>(&self, progress: impl FnMut(u64, u64) -> R) -> Result<()> {
-        with_writer!(&self.inner, |writer| {
-            writer.refresh()?;
-            writer.chain().preload(&mut cancellable(progress))
-        })
+        with_lookups!(&self.inner, |writer| writer
+            .preload(&mut cancellable(progress)))
     }
 
     /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
     pub fn seed(&self) -> u64 {
-        with_writer!(&self.inner, |writer| writer
-            .chain()
-            .identity
-            .parameters
-            .seed)
+        with_target!(&self.inner, |writer| writer.identity().parameters.seed)
     }
 
     /// The store's figures as of now.
     pub fn stats(&self) -> Result<Stats> {
-        self.inner.stats()
+        with_target!(&self.inner, |writer| writer.stats())
     }
 
     /// What this writer has done since it was opened. It takes no lock, so it never waits.
     pub fn counters(&self) -> Counters {
-        self.inner.counters()
+        with_target!(&self.inner, |writer| writer.counters())
     }
 
     /// Durably changes the size cap, or with `None` removes it. A store never shrinks. After an
     /// error the cap is as it was, unless the message says otherwise.
     pub fn set_max_size(&self, bytes: Option<u64>) -> Result<()> {
-        self.inner.set_max_size(bytes)
+        with_target!(&self.inner, |writer| writer.set_max_size(bytes))
     }
 
     /// Syncs, marks the store as cleanly closed, and lets another writer in. Of shared writers, the
     /// last one out marks it.
     pub fn close(mut self) -> Result<()> {
         self.is_closed = true;
-        self.inner.close()
-    }
-
-    /// [`close`](Self::close) for a build or a repair, which is not done until the manifest is.
-    pub(crate) fn close_with_manifest(mut self) -> Result<Stats> {
-        self.is_closed = true;
-        self.inner.exclusive()?.close()??;
-        self.stats()
-    }
-
-    /// Raises the count of sub-filter `index` to `keys`, if that is still the tail.
-    pub(crate) fn raise_count(&self, index: usize, keys: u64) -> Result<()> {
-        let writer = self.inner.exclusive()?;
-        let (tail, file) = (writer.direct.lock_tail()?, &writer.chain().tail().file);
-        if file.header.index == index {
-            tail.set_count(keys.max(file.status()?.keys));
-        }
-        Ok(())
-    }
-
-    pub(crate) fn append_hashes(&self, hashes: &[Hash]) -> Result<()> {
-        Ok(self.inner.exclusive()?.add_batch(&hashes, None)?)
+        with_target!(&self.inner, |writer| writer.close())
     }
 }
 
 /// These serve the `everbloom` command, and may change in any release.
 #[doc(hidden)]
 impl Writer {
+    /// Whether the store is a window in which a key that is seen again must be inserted again.
+    pub fn refreshes(&self) -> bool {
+        let window = with_target!(&self.inner, |writer| writer.identity().parameters.window);
+        window.is_some_and(|window| window.refresh)
+    }
+
     /// Durably notes how the command takes this store's keys from its input.
     pub fn set_key_options(&self, text: &str) -> Result<()> {
         Manifest::check_key_options(text)?;
         let change = |manifest: &mut Manifest| manifest.set_key_options(text);
-        self.inner.amend_manifest("key options", change)
+        with_target!(&self.inner, |writer| writer
+            .amend_manifest("key options", change))
     }
 
     /// An empty set whose scratch files are in this store's directory.
     pub fn key_set(&self) -> Result<KeySet> {
-        let writer = self.inner.exclusive()?;
-        writer.refresh()?;
-        KeySet::within(writer.direct.directory().clone(), self.seed())
+        let recorder = self.recorder()?;
+        let seed = recorder.manifest()?.identity.parameters.seed;
+        KeySet::within(recorder.directory().clone(), seed)
     }
 
-    /// Appends the keys, which must be absent, and syncs. A lack of room is found before any key
+    /// Appends the keys, which must be absent unless the store is a window that refreshes them, and syncs. A lack of room is found before any key
     /// is recorded.
     pub fn commit(&self, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
-        transaction::commit(self.inner.exclusive()?, keys, bookmark)
+        transaction::commit(self.recorder()?, keys, bookmark)
     }
 
     /// Reserves room for the keys, which must be absent, and durably notes them in the store
@@ -267,18 +301,18 @@ impl Writer {
         note: &[u8],
         bookmark: Option<&[u8]>,
     ) -> Result<Prepared<'_>> {
-        Prepared::create(self.inner.exclusive()?, keys, receipt, note, bookmark)
+        Prepared::create(self.recorder()?, keys, receipt, note, bookmark)
     }
 
     /// The transaction that an earlier writer prepared and did not finish, if there is one.
     pub fn prepared(&self) -> Result<Option<Prepared<'_>>> {
-        Prepared::find(self.inner.exclusive()?)
+        Prepared::find(self.recorder()?)
     }
 
     /// Whether one of the last 256 transactions that were finished had a receipt that starts with
     /// these bytes.
     pub fn has_receipt(&self, prefix: impl AsRef<[u8]>) -> Result<bool> {
-        let manifest = self.inner.exclusive()?.direct.manifest()?;
+        let manifest = self.recorder()?.manifest()?;
         let mut receipts = manifest.receipts().iter();
         Ok(receipts.any(|receipt| receipt.starts_with(prefix.as_ref())))
     }
@@ -287,15 +321,29 @@ impl Writer {
 #[cfg(test)]
 impl Writer {
     /// The inside of an exclusive writer.
-    pub(crate) fn store(&self) -> &StoreWriter {
-        self.inner.exclusive().unwrap()
+    pub(crate) fn store(&self) -> &crate::store::write::store_writer::StoreWriter {
+        self.any_store().exclusive().unwrap()
+    }
+
+    pub(crate) fn any_store(&self) -> &AnyWriter {
+        match &self.inner {
+            Target::Store(store) => store,
+            Target::Window(_) => panic!("it is a window"),
+        }
+    }
+
+    pub(crate) fn window(&self) -> &WindowWriter {
+        match &self.inner {
+            Target::Store(_) => panic!("it is no window"),
+            Target::Window(window) => window,
+        }
     }
 }
 
 impl Drop for Writer {
     fn drop(&mut self) {
         if !self.is_closed {
-            let _ = self.inner.close();
+            let _ = with_target!(&self.inner, |writer| writer.close());
         }
     }
 }
@@ -304,7 +352,9 @@ impl fmt::Debug for Writer {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter
             .debug_tuple("Writer")
-            .field(&self.inner.path())
+            .field(&with_target!(&self.inner, |writer| writer
+                .directory()
+                .path()))
             .finish()
     }
 }

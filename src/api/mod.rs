@@ -1,0 +1,5 @@
+//! The public handles and functions. Each finds out whether it has a window, and passes the call on.
+
+pub mod reader;
+pub mod tools;
+pub mod writer;

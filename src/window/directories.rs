@@ -1,0 +1,102 @@
+//! The directories of a window's generations.
+
+use crate::format::generations::{Generation, GenerationList};
+use crate::format::names::{self, Name};
+use crate::os::directory::Directory;
+use crate::store::locate;
+use crate::store::read::store_reader::StoreReader;
+use crate::{Error, ErrorKind, Result, StoreId};
+
+pub const STALE_LIST: &str = "it is an older copy, which lacks the newest generations";
+pub const MISSING: &str = "it is missing";
+pub const WRONG_STORE: &str = "it is not the store that the window lists";
+
+/// The numbers of the generations that have a directory, in order.
+pub fn numbers(window: &Directory) -> Result<Vec<u64>> {
+    let number = |(kind, _)| match kind {
+        Name::Generation(number) => Some(number),
+        _ => None,
+    };
+    let mut numbers: Vec<_> = names::list(window)?
+        .into_iter()
+        .filter_map(number)
+        .collect();
+    numbers.sort();
+    Ok(numbers)
+}
+
+/// Whether an error says that a generation's directory holds no store.
+pub fn is_absence(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotAStore)
+}
+
+fn read(window: &Directory, number: u64) -> Result<StoreReader> {
+    let directory = window.open_child(names::generation(number))?;
+    StoreReader::of(&directory, locate::manifest(&directory)?, false)
+}
+
+/// Checks the outcome of opening a generation that the window lists.
+pub fn require_listed<T>(
+    window: &Directory,
+    generation: &Generation,
+    opened: Result<T>,
+    id_of: impl FnOnce(&T) -> StoreId,
+) -> Result<T> {
+    let problem = match opened {
+        Err(error) if is_absence(&error) => MISSING,
+        Ok(store) if id_of(&store) != generation.id => WRONG_STORE,
+        opened => return opened,
+    };
+    let path = window.path_of(names::generation(generation.number));
+    Err(Error::beyond_repair(&path, problem))
+}
+
+pub fn reader(window: &Directory, generation: &Generation) -> Result<StoreReader> {
+    let opened = read(window, generation.number);
+    require_listed(window, generation, opened, StoreReader::id)
+}
+
+/// The generations that came after `list` was written, and have keys. No writer adds a key to a
+/// generation until that is durably listed, so any shows that the list is not the latest.
+pub fn used_after(window: &Directory, list: &GenerationList) -> Result<Vec<(u64, StoreId)>> {
+    let mut used = Vec::new();
+    for number in numbers(window)?
+        .into_iter()
+        .filter(|&number| number >= list.next_number)
+    {
+        match read(window, number).and_then(|store| Ok((store.stats()?.keys, store.id()))) {
+            Ok((0, _)) => {}
+            Ok((_, id)) => used.push((number, id)),
+            // One that is being prepared, or whose deletion was cut short, may be in any state.
+            Err(error) if is_absence(&error) || error.kind() == ErrorKind::Damaged => {}
+            Err(error) if error.kind() == ErrorKind::Replaced => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(used)
+}
+
+/// The sum of the lengths of a generation's files.
+pub fn bytes(window: &Directory, number: u64) -> Result<u64> {
+    let directory = match window.open_child(names::generation(number)) {
+        Err(error) if is_absence(&error) => return Ok(0),
+        directory => directory?,
+    };
+    let length = |name| {
+        directory
+            .find(name, false)?
+            .map_or(Ok(0), |file| file.length())
+    };
+    directory.list()?.into_iter().map(length).sum()
+}
+
+/// Deletes generations. If that fails, a later call tries again.
+pub fn delete(window: &Directory, is_unwanted: impl Fn(u64) -> bool) {
+    for number in numbers(window)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|&number| is_unwanted(number))
+    {
+        let _ = names::remove_all(window, |name| name == Name::Generation(number));
+    }
+}
