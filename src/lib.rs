@@ -2,7 +2,8 @@
 //!
 //! A *store* is a directory that remembers which keys were seen. It grows by adding
 //! *sub-filters*, keeps the error rate it was given at any size, and never reports an inserted key
-//! as absent. One [`Writer`] and any number of [`Reader`]s, in any processes, can have it open.
+//! as absent. One [`Writer`] or several [shared](Options::shared) ones, and any number of
+//! [`Reader`]s, in any processes, can have it open.
 //!
 //! ```
 //! use everbloom::{Options, Reader, Writer};

@@ -19,6 +19,7 @@ fn the_manual_shows_what_its_examples_print() {
     run_examples(include_str!("../../docs/command-line.md"));
     run_examples(include_str!("../../docs/dedupe.md"));
     run_examples(include_str!("../../docs/input.md"));
+    run_examples(include_str!("../../docs/shared-writers.md"));
     run_examples(include_str!("../../docs/parameters.md"));
 }
 
