@@ -71,3 +71,7 @@ struct DurabilityManual;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/service.md")]
 struct ServiceManual;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/windows.md")]
+struct WindowsManual;

@@ -21,13 +21,15 @@ fn the_manual_shows_what_its_examples_print() {
     run_examples(include_str!("../../docs/input.md"));
     run_examples(include_str!("../../docs/shared-writers.md"));
     run_examples(include_str!("../../docs/parameters.md"));
+    run_examples(include_str!("../../docs/windows.md"));
 }
 
 fn run_examples(manual: &str) {
     let sandbox = Sandbox::new();
     let blocks: Vec<_> = manual.split("```").skip(1).step_by(2).collect();
     assert!(!blocks.is_empty());
-    for block in blocks {
+    // The blocks in Rust run as doctests.
+    for block in blocks.iter().filter(|block| !block.starts_with("rust")) {
         let block = block.strip_prefix("console").expect("every block is run");
         for example in block.split("\n$ ").skip(1) {
             let mut shown = example.lines();
