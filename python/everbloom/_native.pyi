@@ -1,5 +1,5 @@
 from collections.abc import Callable, Iterable
-from datetime import timedelta
+from datetime import date, timedelta
 from os import PathLike
 from pathlib import Path
 from typing import (
@@ -63,7 +63,14 @@ class _Options(TypedDict, total=False):
     max_size: int | None
     seed: int | None
 
-class _WriterOptions(_Options, total=False):
+class _PlanOptions(_Options, total=False):
+    window: _Span
+    window_keys: int | None
+    generations: int | None
+    refresh: bool | None
+    event_time: bool | None
+
+class _WriterOptions(_PlanOptions, total=False):
     max_log_size: int | None
     single_host: bool | None
     shared: bool | None
@@ -119,6 +126,7 @@ class Writer(Handle):
     def update(self, *batches: _Batch) -> None: ...
     def append_batch(self, keys: _Batch, /) -> None: ...
     def sync(self, bookmark: Buffer | None = None) -> None: ...
+    def advance_time(self, time: date | float, *, confirmed: bool = False) -> None: ...
     def set_max_size(self, max_size: int | None) -> None: ...
     def counters(self) -> Counters: ...
     def _sync_if_open(self) -> None: ...
@@ -143,7 +151,7 @@ class Builder:
     def __enter__(self) -> Self: ...
     def __exit__(self, kind: object, exception: object, traceback: object, /) -> None: ...
 
-def plan(keys: int, **options: Unpack[_Options]) -> Plan: ...
+def plan(keys: int, **options: Unpack[_PlanOptions]) -> Plan: ...
 def verify(path: _Path, *, progress: _Progress = None) -> Verification: ...
 def repair(
     path: _Path,

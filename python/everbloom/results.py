@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import types
 
-__all__ = ["Counters", "Damage", "Plan", "RepairReport", "Stats", "SubFilterStats", "Verification"]
+__all__ = ["Counters", "Damage", "GenerationStats", "Plan", "RepairReport", "Stats", "SubFilterStats", "Verification"]
 
 # Importing `typing` would take longer than all the rest.
 TYPE_CHECKING = False
@@ -29,6 +29,25 @@ class SubFilterStats(types.SimpleNamespace):
     """The length of its file."""
     filled_pages: int
     """How many of its pages a repair has filled with ones."""
+
+
+class GenerationStats(types.SimpleNamespace):
+    """One generation of a window. Its times are of the same kind as `Stats.time`."""
+
+    number: int
+    """The number in its directory's name."""
+    start: int
+    """When it began to take keys."""
+    end: int
+    """When it stops taking keys."""
+    expiry: int
+    """When its keys are forgotten."""
+    keys: int
+    """How many keys it holds."""
+    bytes: int
+    """The total length of its files."""
+    chain_length: int
+    """How many of the window's sub-filters are its own."""
 
 
 class Stats(types.SimpleNamespace):
@@ -61,6 +80,15 @@ class Stats(types.SimpleNamespace):
     """Oldest first."""
     next: SubFilterStats | None
     """What the next growth adds, or None if the store cannot grow."""
+    window: datetime.timedelta | None
+    window_keys: int | None
+    generations: int | None
+    refresh: bool
+    event_time: bool
+    time: int | None
+    """A window's time: milliseconds since 1970 or, with `window_keys`, its count of new keys."""
+    live_generations: list[GenerationStats]
+    """Those of a window that have not expired, oldest first."""
 
 
 class Counters(types.SimpleNamespace):

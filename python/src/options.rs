@@ -1,12 +1,12 @@
 //! From Python's arguments to the library's.
 
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use everbloom::{Options, ShipOptions};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDelta, PyDict};
+use pyo3::types::{PyBool, PyDate, PyDateTime, PyDelta, PyDict};
 
 use crate::errors::{invalid, wrong_type};
 use crate::interpreter::{call, lookup};
@@ -35,6 +35,11 @@ impl Settings {
             "no_growth" => options.no_growth(value.extract()?),
             "max_size" => options.max_size(Some(value.extract()?)),
             "seed" => options.seed(*self.seed.insert(value.extract()?)),
+            "window" => options.window(value.extract::<Span>()?.0),
+            "window_keys" => options.window_keys(value.extract()?),
+            "generations" => options.generations(value.extract()?),
+            "refresh" => options.refresh(value.extract()?),
+            "event_time" => options.event_time(value.extract()?),
             "max_log_size" => options.max_log_size(value.extract()?),
             "single_host" => options.single_host(value.extract()?),
             "shared" => {
@@ -100,6 +105,47 @@ impl FromPyObject<'_, '_> for Span {
             ));
         }
         Err(invalid(value.py(), "a length of time must be zero or more"))
+    }
+}
+
+/// A `datetime` that has a time zone, a `date` in UTC, or seconds since 1970.
+pub struct Moment(pub SystemTime);
+
+impl FromPyObject<'_, '_> for Moment {
+    type Error = PyErr;
+
+    fn extract(value: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        const DAYS_BEFORE_1970: f64 = 719_163.0;
+        let py = value.py();
+        let seconds: f64 = match value.extract() {
+            Ok(seconds) if !value.is_instance_of::<PyBool>() => seconds,
+            _ if value.is_instance_of::<PyDateTime>() => {
+                if value.call_method0("utcoffset")?.is_none() {
+                    return Err(invalid(
+                        py,
+                        "a datetime needs a time zone, such as datetime.UTC",
+                    ));
+                }
+                value.call_method0("timestamp")?.extract()?
+            }
+            _ if value.is_instance_of::<PyDate>() => {
+                (value.call_method0("toordinal")?.extract::<f64>()? - DAYS_BEFORE_1970) * 86_400.0
+            }
+            _ => {
+                let found = value.get_type().name()?;
+                let message =
+                    format!("a time must be a datetime, a date or Unix seconds, not {found}");
+                return Err(wrong_type(py, message));
+            }
+        };
+        if seconds.is_nan() {
+            return Err(invalid(py, "a time cannot be NaN"));
+        }
+        // Whole microseconds, since a float may be a hair short of its millisecond. The cast saturates,
+        // and the library refuses a time that is out of range.
+        Ok(Self(
+            UNIX_EPOCH + Duration::from_micros((seconds * 1e6).round() as u64),
+        ))
     }
 }
 

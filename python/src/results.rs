@@ -2,7 +2,10 @@
 //!
 //! Each field has a row here, and a line in its class.
 
-use everbloom::{Counters, Damage, Plan, Repair, Stats, SubFilterStats, Verification};
+use everbloom::{
+    Counters, Damage, GenerationStats, Plan, Repair, Stats, SubFilterStats, Verification,
+    WindowLength,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -27,6 +30,12 @@ fn each<'py, T>(
 }
 
 pub fn stats<'py>(py: Python<'py>, stats: &Stats) -> Record<'py> {
+    let window = stats.parameters.window;
+    let (length, keys) = match window.map(|window| window.length) {
+        Some(WindowLength::Time(length)) => (Some(length), None),
+        Some(WindowLength::Keys(keys)) => (None, Some(keys)),
+        None => (None, None),
+    };
     record!(
         py,
         Stats {
@@ -47,6 +56,28 @@ pub fn stats<'py>(py: Python<'py>, stats: &Stats) -> Record<'py> {
             current_error_rate: stats.current_error_rate,
             sub_filters: each(py, &stats.sub_filters, sub_filter)?,
             next: stats.next.map(|next| sub_filter(py, &next)).transpose()?,
+            window: length,
+            window_keys: keys,
+            generations: window.map(|window| window.generations),
+            refresh: window.is_some_and(|window| window.refresh),
+            event_time: window.is_some_and(|window| window.event_time),
+            time: stats.time,
+            live_generations: each(py, &stats.generations, generation)?,
+        }
+    )
+}
+
+fn generation<'py>(py: Python<'py>, stats: &GenerationStats) -> Record<'py> {
+    record!(
+        py,
+        GenerationStats {
+            number: stats.number,
+            start: stats.start,
+            end: stats.end,
+            expiry: stats.expiry,
+            keys: stats.keys,
+            bytes: stats.bytes,
+            chain_length: stats.sub_filters,
         }
     )
 }

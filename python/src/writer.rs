@@ -8,7 +8,7 @@ use crate::errors::invalid;
 use crate::handle::Handle;
 use crate::interpreter::{call, lookup};
 use crate::key::Scratch;
-use crate::options::{Bookmark, Settings, StorePath};
+use crate::options::{Bookmark, Moment, Settings, StorePath};
 use crate::results::{self, Record};
 use crate::slot::{Opener, Role, Slot, Store, open_writer};
 
@@ -16,7 +16,8 @@ use crate::slot::{Opener, Role, Slot, Store, open_writer};
 ///
 /// With `mode="open"` it never creates a store, and with `mode="create"` the store must be new. The
 /// options are `error_rate`, `capacity`, `growth`, `tightening`, `no_growth`, `max_size`, `seed`,
-/// `shared`, `wait`, `turn_wait`, `max_log_size` and `single_host`.
+/// `shared`, `wait`, `turn_wait`, `max_log_size` and `single_host`. A store that forgets has
+/// `window` or `window_keys`, and may have `generations`, `refresh` and `event_time`.
 ///
 /// With `shared=True`, other processes may write at the same time. Such a writer can be pickled, and
 /// opens again by itself in a forked child.
@@ -184,6 +185,18 @@ impl Writer {
         detached(this, |writer| match &bookmark {
             Some(bookmark) => writer.sync_with_bookmark(&bookmark.0),
             None => writer.sync(),
+        })
+    }
+
+    /// Moves the time of a window with `event_time` forward, and forgets the keys that are then due.
+    ///
+    /// The time is a `datetime` with a time zone, a `date` in UTC, or Unix seconds. An earlier one
+    /// changes nothing. One that is over a year and over ten windows ahead must be `confirmed`.
+    #[pyo3(signature = (time, *, confirmed=false))]
+    fn advance_time(this: &Bound<'_, Self>, time: Moment, confirmed: bool) -> PyResult<()> {
+        detached(this, |writer| match confirmed {
+            true => writer.advance_time_confirmed(time.0),
+            false => writer.advance_time(time.0),
         })
     }
 

@@ -21,6 +21,8 @@ FIELDS = {
     "given": None,
     "damage_count": None,
     "sub_filter_count": None,
+    "live_generation_count": None,
+    "window_ms": "window",
     "wait_ms": "wait",
     "turn_wait_ms": "turn_wait",
     "sync_nanoseconds": "sync_time",
