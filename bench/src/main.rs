@@ -18,6 +18,8 @@ mod system;
 mod tables;
 mod team;
 mod upkeep;
+mod valkey;
+mod window;
 mod workload;
 
 use clap::{Parser, ValueEnum};
@@ -44,6 +46,7 @@ fn main() {
             Suite::Processes => processes::run(&settings),
             Suite::Upkeep => upkeep::run(&settings),
             Suite::Stream => stream::run(&settings),
+            Suite::Window => window::run(&settings),
             Suite::Writes => disk::writes(&settings),
             Suite::Cold => disk::cold(&settings),
         }

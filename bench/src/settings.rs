@@ -29,6 +29,9 @@ pub enum Suite {
     /// A service that syncs often, beside RocksDB and SQLite. Its cases for --only are `unsynced`,
     /// `databases`, and at `1%` and `1e-9`: `short`, `preload`, `each-key`, `full-log`, `checkpoints`
     Stream,
+    /// Stores that forget, beside plain ones and Valkey. Its cases for --only are `steady`, `Valkey`,
+    /// `pauses` and `turns`
+    Window,
     /// Bytes written for each sync, with the log turned off
     Writes,
     /// Lookups from an empty page cache

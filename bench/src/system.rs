@@ -91,7 +91,7 @@ pub fn bytes_written(work: impl FnOnce()) -> f64 {
 }
 
 /// A size in bytes from a file in a process's directory in /proc.
-fn memory(process: &str, file: &str, name: &str) -> f64 {
+pub fn memory(process: &str, file: &str, name: &str) -> f64 {
     let size = field(&format!("/proc/{process}/{file}"), name).unwrap();
     1024.0 * size.trim_end_matches(" kB").parse::<f64>().unwrap()
 }

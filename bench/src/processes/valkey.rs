@@ -1,15 +1,11 @@
-//! A Valkey server of the benchmark's own, on a Unix socket and with nothing on disk.
+//! `SADD` on a Valkey server, from several clients.
 
-use std::io::{BufRead, BufReader, Write};
-use std::os::unix::net::UnixStream;
-use std::process::{Child, Command, Stdio};
-use std::time::Duration;
-
-use tempfile::TempDir;
+use std::io::Write;
 
 use super::work::Work;
 use crate::measure::nanoseconds_each;
 use crate::team::Team;
+use crate::valkey::{Client, Server};
 use crate::workload::Key;
 
 #[derive(Clone, Copy)]
@@ -30,29 +26,16 @@ impl Request {
 }
 
 pub struct Valkey {
-    server: Child,
-    directory: TempDir,
+    server: Server,
     next_key: u64,
 }
 
 impl Valkey {
     pub fn filled(keys: u64) -> Self {
-        // A socket's path must be short.
-        let directory = tempfile::tempdir().unwrap();
-        let server = Command::new("valkey-server")
-            .args(["--port", "0", "--unixsocket", "socket", "--save", ""])
-            .current_dir(&directory)
-            .stdout(Stdio::null())
-            .spawn();
         let mut valkey = Self {
-            server: server.expect("valkey-server is not on the PATH"),
-            directory,
+            server: Server::start(),
             next_key: 0,
         };
-        while valkey.connect().is_err() {
-            assert_eq!(valkey.server.try_wait().unwrap(), None);
-            std::thread::sleep(Duration::from_millis(10));
-        }
         let work = Work {
             numbers: 0..0,
             processes: 1,
@@ -60,14 +43,6 @@ impl Valkey {
         };
         valkey.add_count(keys, Request::AllKeys, &work);
         valkey
-    }
-
-    fn connect(&self) -> std::io::Result<Client> {
-        let socket = UnixStream::connect(self.directory.path().join("socket"))?;
-        Ok(Client {
-            socket: BufReader::new(socket),
-            buffer: Vec::new(),
-        })
     }
 
     /// Makes calls like those of `work`, but fewer, since they are slow. Gives the ns a key.
@@ -83,9 +58,9 @@ impl Valkey {
         };
         self.next_key += keys;
         let mut team = Team::fork(work.processes, |process, steps| {
-            let mut client = self.connect().unwrap();
+            let mut client = self.server.connect().unwrap();
             steps.take(|| 0);
-            steps.take(|| work.calls(process, |keys| client.add(request, keys)));
+            steps.take(|| work.calls(process, |keys| add(&mut client, request, keys)));
         });
         team.step();
         let time = nanoseconds_each(keys as usize, || assert_eq!(team.step(), keys));
@@ -94,47 +69,28 @@ impl Valkey {
     }
 }
 
-impl Drop for Valkey {
-    fn drop(&mut self) {
-        let _ = self.server.kill();
-        let _ = self.server.wait();
-    }
-}
-
-struct Client {
-    socket: BufReader<UnixStream>,
-    buffer: Vec<u8>,
-}
-
-impl Client {
-    /// Gives how many of the keys were new.
-    fn add(&mut self, request: Request, keys: &[Key]) -> u64 {
-        let commands = keys.chunks(match request {
-            Request::EachKey => 1,
-            Request::AllKeys => keys.len(),
-        });
-        self.buffer.clear();
+/// Gives how many of the keys were new.
+fn add(client: &mut Client, request: Request, keys: &[Key]) -> u64 {
+    let commands = keys.chunks(match request {
+        Request::EachKey => 1,
+        Request::AllKeys => keys.len(),
+    });
+    client.send(|buffer| {
         for keys in commands.clone() {
-            write!(
-                self.buffer,
-                "*{}\r\n$4\r\nSADD\r\n$1\r\ns\r\n",
-                2 + keys.len()
-            )
-            .unwrap();
+            write!(buffer, "*{}\r\n$4\r\nSADD\r\n$1\r\ns\r\n", 2 + keys.len()).unwrap();
             for key in keys {
                 for part in [&b"$16\r\n"[..], key, b"\r\n"] {
-                    self.buffer.extend_from_slice(part);
+                    buffer.extend_from_slice(part);
                 }
             }
         }
-        self.socket.get_mut().write_all(&self.buffer).unwrap();
-        commands.map(|_| self.integer_reply()).sum()
-    }
-
-    fn integer_reply(&mut self) -> u64 {
-        self.buffer.clear();
-        self.socket.read_until(b'\n', &mut self.buffer).unwrap();
-        let reply = std::str::from_utf8(&self.buffer).unwrap().trim_end();
-        reply.strip_prefix(':').expect(reply).parse().unwrap()
-    }
+    });
+    let integer = |reply: &str| {
+        reply
+            .strip_prefix(':')
+            .expect(reply)
+            .parse::<u64>()
+            .unwrap()
+    };
+    commands.map(|_| integer(client.reply())).sum()
 }
