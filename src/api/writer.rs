@@ -282,8 +282,11 @@ impl Writer {
     /// An empty set whose scratch files are in this store's directory.
     pub fn key_set(&self) -> Result<KeySet> {
         let recorder = self.recorder()?;
-        let seed = recorder.manifest()?.identity.parameters.seed;
-        KeySet::within(recorder.directory().clone(), seed)
+        let parameters = recorder.manifest()?.identity.parameters;
+        let mut keys = KeySet::within(recorder.directory().clone(), parameters.seed)?;
+        keys.lists_repeats =
+            (parameters.window).is_some_and(|window| window.refresh && window.counts_keys());
+        Ok(keys)
     }
 
     /// Appends the keys, which must be absent unless the store is a window that refreshes them, and syncs. A lack of room is found before any key

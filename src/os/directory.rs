@@ -338,6 +338,12 @@ impl Directory {
         self.child_named("create", to.as_ref(), renamed)
     }
 
+    /// Gives a file or a directory a temporary name.
+    pub fn hide(&self, name: &str) -> Result<()> {
+        let renamed = with_unused_name(|unused| sys::rename(self.fd(), name.as_ref(), unused));
+        self.child_named("remove", name.as_ref(), renamed).map(drop)
+    }
+
     /// Renames a file away and back. After a failed sync, only a new change makes the next one
     /// write the name.
     #[track_caller]

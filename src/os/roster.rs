@@ -10,9 +10,10 @@
 
 use std::io::ErrorKind::NotFound;
 use std::ops::Range;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
+use std::sync::atomic::{AtomicU64, fence};
 use std::time::{Duration, Instant};
 
 use super::directory::Directory;
@@ -60,6 +61,15 @@ impl Locks {
             .lock
             .with_file(|file| sys::has_locked_bytes(file, bytes));
         held.map_err(|cause| Error::io("examine the locks of", &self.store, cause))
+    }
+
+    /// Whether the last to leave has not deleted the file.
+    fn has_name(&self) -> Result<bool> {
+        let metadata = self.lock.with_file(|file| file.metadata());
+        Ok(metadata
+            .map_err(|cause| Error::io("examine", &self.store, cause))?
+            .nlink()
+            > 0)
     }
 
     fn lock_door(&self, start: Instant, wait: Duration) -> Result<()> {
@@ -161,6 +171,7 @@ impl Entrance {
             page,
             inode,
             wait,
+            timeouts: 0.into(),
         })
     }
 }
@@ -174,6 +185,8 @@ pub struct Member {
     pub inode: Inode,
     /// How long to wait for another member.
     pub wait: Duration,
+    /// How often one of its threads has waited that long in vain.
+    timeouts: AtomicU64,
 }
 
 impl Member {
@@ -212,9 +225,14 @@ impl Member {
                 return Ok(false);
             }
         }
-        let start = Instant::now();
+        let (start, timeouts) = (Instant::now(), self.timeouts.load(SeqCst));
+        let mut waits_for_own = false;
         loop {
-            let seen = word.load(Relaxed);
+            let seen = word.load(Acquire);
+            // Otherwise each thread in line would wait for the same member all over again.
+            if waits_for_own && self.timeouts.load(SeqCst) != timeouts {
+                return Err(self.locks.held_up(self.wait, "as another thread has found"));
+            }
             let (number, is_own) = (seen % HAS_SLEEPERS, seen & !HAS_SLEEPERS == self.token);
             if seen == 0 || !is_own && !self.locks.others_hold(number..number + 1)? {
                 // Others may still be asleep, so our release must wake one.
@@ -223,12 +241,14 @@ impl Member {
                     false => continue,
                 }
             }
+            waits_for_own = is_own;
             // Another thread of this member cannot have been stopped without this one.
             let left = match is_own {
                 true => LIVENESS_PERIOD,
                 false => wait.saturating_sub(start.elapsed()),
             };
             if left.is_zero() {
+                self.timeouts.fetch_add((wait >= self.wait).into(), SeqCst);
                 let holder = format!("process {} in its own PID namespace", seen >> 32);
                 return Err(self.locks.held_up(wait, &holder));
             }
@@ -240,16 +260,35 @@ impl Member {
 
     /// Stops being a member. If no other is left, `as_last` runs first, while no one can join.
     pub fn leave(&self, as_last: impl FnOnce() -> Result<()>) -> Result<()> {
-        let outcome = match self.locks.lock_door(Instant::now(), self.wait) {
+        let mut wait = self.wait;
+        loop {
+            let is_last = self.stay_as_last(wait);
+            if is_last.as_ref().is_ok_and(|&is_last| is_last) {
+                let outcome = as_last();
+                self.vanish();
+                return outcome;
+            }
+            self.vanish();
+            is_last?;
+            // Those who seemed to stay may have given up waiting for the door, and gone.
+            if self.locks.others_hold(DOOR.start..MEMBERS.end)? || !self.locks.has_name()? {
+                return Ok(());
+            }
+            wait = Duration::ZERO;
+        }
+    }
+
+    /// Says whether this is the only member, and has the door.
+    fn stay_as_last(&self, wait: Duration) -> Result<bool> {
+        let number = self.token % HAS_SLEEPERS;
+        match self.locks.lock_door(Instant::now(), wait) {
             // Whoever has the door is in a position to be the last.
-            Err(error) if error.kind() == ErrorKind::Locked => Ok(()),
-            locked => locked.and_then(|()| match self.locks.others_hold(MEMBERS)? {
-                true => Ok(()),
-                false => as_last(),
-            }),
-        };
-        self.vanish();
-        outcome
+            Err(error) if error.kind() == ErrorKind::Locked => Ok(false),
+            Err(error) => Err(error),
+            Ok(()) => Ok(!self.locks.others_hold(MEMBERS)?
+                && self.locks.has_name()?
+                && self.locks.try_lock(number..number + 1)?),
+        }
     }
 
     /// Unlocks this member's byte and the door at once, so that the next to leave does not count it.
@@ -270,6 +309,11 @@ impl Drop for Turn<'_> {
     fn drop(&mut self) {
         if self.word.swap(0, SeqCst) & HAS_SLEEPERS != 0 {
             sys::wake_one(self.word);
+        }
+        // Others must see the turn's work by the time that its call returns. On x86-64, the swap is a
+        // full fence already.
+        if cfg!(not(target_arch = "x86_64")) {
+            fence(SeqCst);
         }
     }
 }

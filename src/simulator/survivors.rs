@@ -3,10 +3,12 @@
 
 use std::io;
 use std::ops::Range;
+use std::panic::Location;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
-use std::sync::{Arc, mpsc};
+use std::sync::{Arc, Barrier, mpsc};
 use std::time::Duration;
 
 use super::promises::keys;
@@ -40,6 +42,13 @@ fn assert_has(reader: &Reader, numbers: Range<u64>) {
     let mut present = vec![false; numbers.clone().count()];
     reader.contains_batch(&keys(numbers), &mut present).unwrap();
     assert!(!present.contains(&false));
+}
+
+fn fail_flushes(call: Call, _: &'static Location<'static>) -> io::Result<bool> {
+    match call.is_flush() {
+        true => Err(io::Error::from_raw_os_error(libc::EIO)),
+        false => Ok(false),
+    }
 }
 
 /// A sync, a checkpoint, a growth, a new log and a new size cap.
@@ -150,10 +159,6 @@ fn a_failed_flush_poisons_every_writer_that_was_there_and_no_later_one() {
     seam::unobserved(|| {
         let [one, other] = [(); 2].map(|()| open(store.path()));
         assert!(other.insert("the other's").unwrap());
-        let fail_flushes = |call: Call, _| match call.is_flush() {
-            true => Err(io::Error::from_raw_os_error(libc::EIO)),
-            false => Ok(false),
-        };
         let failure = seam::with_hook(Box::new(fail_flushes), || one.sync());
         assert_eq!(failure.unwrap_err().os_error(), Some(libc::EIO));
 
@@ -176,4 +181,49 @@ fn a_writer_that_is_dropped_in_a_panic_closes_the_store() {
     });
     let stats = Reader::open(&store).unwrap().stats().unwrap();
     assert!(panicked.is_err() && stats.closed && stats.keys == 1);
+}
+
+#[test]
+fn a_flush_that_fails_as_the_log_is_replaced_poisons_the_others_too() {
+    let store = super::scratch();
+    seam::unobserved(|| {
+        let [one, other] = [(); 2].map(|()| open(store.path()));
+        assert!(other.insert("the other's").unwrap());
+        seam::with_hook(Box::new(fail_flushes), || one.set_max_size(Some(1 << 30))).unwrap_err();
+        assert_eq!(other.sync().unwrap_err().kind(), ErrorKind::Poisoned);
+        assert!(!open(store.path()).insert("the other's").unwrap());
+    });
+}
+
+#[test]
+fn a_checkpoint_that_times_out_before_it_sets_a_bit_holds_up_no_insert() {
+    let store = super::scratch();
+    let [syncing, other] = seam::unobserved(|| [(); 2].map(|()| Rc::new(open(store.path()))));
+    count_new(&syncing, 0..10).unwrap();
+    let meanwhile = other.clone();
+    let in_the_flush = move |call: Call, _| {
+        if call.is_flush() {
+            let refusal = shared(&meanwhile).checkpoint_now(|| ()).unwrap_err();
+            assert_eq!(refusal.kind(), ErrorKind::Locked);
+            count_new(&meanwhile, 10..20).unwrap();
+        }
+        Ok(call.is_flush())
+    };
+    seam::with_hook(Box::new(in_the_flush), || syncing.sync()).unwrap();
+    assert_eq!(other.counters().keys_new, 10);
+}
+
+#[test]
+fn writers_that_close_together_leave_the_store_closed() {
+    for _ in 0..200 {
+        let (store, barrier) = (super::scratch(), Barrier::new(2));
+        let writers = seam::unobserved(|| [(); 2].map(|()| open(store.path())));
+        std::thread::scope(|scope| {
+            for writer in writers {
+                // Neither waits at all for the roster's door.
+                scope.spawn(|| seam::unobserved(|| (barrier.wait(), drop(writer))));
+            }
+        });
+        assert!(Reader::open(&store).unwrap().stats().unwrap().closed);
+    }
 }

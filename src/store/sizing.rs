@@ -3,7 +3,7 @@
 use crate::filter::schedule::{MAX_SUB_FILTERS, Shape, Usage};
 use crate::format::manifest::Manifest;
 use crate::format::{bookmark, clock_file, header};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Parameters, Result};
 
 /// What counts toward the size cap: the files' lengths, with a manifest that lists `listed`
 /// sub-filters. Its optional fields are left out, so that they never change a sub-filter's size.
@@ -54,14 +54,25 @@ pub fn window_bytes(manifest: &Manifest) -> u64 {
     manifest.bytes() + 2 * bookmark::FILE_BYTES + clock_file::FILE_BYTES
 }
 
-/// Refuses a size cap that is too small for a window to have all of its generations.
+/// Refuses a size cap that is too small for a window to have all of its generations. A window of keys
+/// needs them whole, or it would be full before any key could expire.
 pub fn require_room_for_window(manifest: &Manifest) -> Result<()> {
-    let generations = manifest
-        .identity
-        .parameters
-        .window
-        .map_or(0, |window| window.generations + 1);
-    let least = window_bytes(manifest) + u64::from(generations) * least_bytes();
+    let own = manifest.identity.parameters;
+    let Some(window) = own.window else {
+        return Ok(());
+    };
+    let mut each = least_bytes();
+    if window.counts_keys() {
+        let generation = Parameters {
+            error_rate: window.share_of(own.error_rate),
+            capacity: window.span(),
+            ..own
+        };
+        // What the least store takes is then left for the keys that a recovery miscounts.
+        let shape = generation.next_shape(&[], u64::MAX);
+        each += shape.map_or(0, |shape| header::file_bytes(shape.pages));
+    }
+    let least = window_bytes(manifest) + u64::from(window.generations + 1) * each;
     match manifest.max_size {
         Some(cap) if cap < least => Err(cap_too_small(least, cap)),
         _ => Ok(()),

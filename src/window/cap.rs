@@ -10,11 +10,23 @@ use crate::store::plan::simulate;
 use crate::store::sizing::{least_bytes, window_bytes};
 use crate::{Error, ErrorKind, Parameters, Result};
 
+/// How much room it takes to make a generation.
+#[derive(Clone, Copy)]
+pub enum Need {
+    /// Its first sub-filter may shrink.
+    Any,
+    Whole,
+    /// The active generation may take half of the room meanwhile.
+    Double,
+}
+
 /// The most bytes that one generation could take.
 #[derive(Clone, Copy)]
 pub struct Room {
     cap: u64,
     bytes: u64,
+    /// In a window of keys, nothing expires while none can be added.
+    frees_with_time: bool,
 }
 
 impl Room {
@@ -40,19 +52,29 @@ impl Room {
             taken = taken.saturating_add(directories::bytes(window, other)?.max(claimed));
         }
         let bytes = cap.saturating_sub(taken);
-        Ok(Some(Self { cap, bytes }))
+        let frees_with_time =
+            (manifest.identity.parameters.window).is_some_and(|window| !window.counts_keys());
+        Ok(Some(Self {
+            cap,
+            bytes,
+            frees_with_time,
+        }))
     }
 
-    /// The cap of a new generation. Unless it `may_shrink`, its first sub-filter must fit whole.
-    pub fn first_cap(
-        self,
-        window: &Directory,
-        parameters: &Parameters,
-        may_shrink: bool,
-    ) -> Result<u64> {
+    /// The cap of a new generation.
+    pub fn first_cap(self, window: &Directory, parameters: &Parameters, need: Need) -> Result<u64> {
         let planned = simulate(*parameters, None, 0)?.bytes;
-        match self.bytes >= if may_shrink { least_bytes() } else { planned } {
-            true => Ok(planned.clamp(self.bytes / 2, self.bytes)),
+        let least = match need {
+            Need::Any => least_bytes(),
+            Need::Whole => planned,
+            Need::Double => 2 * planned,
+        };
+        (self.require(window, least)).map(|()| planned.clamp(self.bytes / 2, self.bytes))
+    }
+
+    pub fn require(self, window: &Directory, bytes: u64) -> Result<()> {
+        match bytes <= self.bytes {
+            true => Ok(()),
             false => Err(self.full(window)),
         }
     }
@@ -73,9 +95,14 @@ impl Room {
     pub fn full(self, window: &Directory) -> Error {
         let message = format!(
             "{:?} is full, since its size cap is {} bytes and no key is forgotten early; raise the cap \
-             or remove it, or wait until keys expire",
+             or remove it{}",
             window.path(),
-            self.cap
+            self.cap,
+            if self.frees_with_time {
+                ", or wait until keys expire"
+            } else {
+                ""
+            },
         );
         Error::new(ErrorKind::Full, message)
     }

@@ -190,7 +190,8 @@ impl<'a> WindowSurvey<'a> {
             }
             None => {}
         }
-        let unlisted = directories::used_after(self.directory, &list)?;
+        let unlisted =
+            directories::used_after(self.directory, &list, self.has_damage_in(GENERATIONS))?;
         if !unlisted.is_empty() && !self.has_damage_in(GENERATIONS) {
             self.note(GENERATIONS, whole, STALE_LIST);
         }

@@ -3,6 +3,7 @@
 use crate::format::generations::{Generation, GenerationList};
 use crate::format::names::{self, Name};
 use crate::os::directory::Directory;
+use crate::store::check::repair::StoreRepair;
 use crate::store::locate;
 use crate::store::read::store_reader::StoreReader;
 use crate::{Error, ErrorKind, Result, StoreId};
@@ -58,7 +59,13 @@ pub fn reader(window: &Directory, generation: &Generation) -> Result<StoreReader
 
 /// The generations that came after `list` was written, and have keys. No writer adds a key to a
 /// generation until that is durably listed, so any shows that the list is not the latest.
-pub fn used_after(window: &Directory, list: &GenerationList) -> Result<Vec<(u64, StoreId)>> {
+///
+/// If the list is known to be wrong, a damaged generation may have keys too, and `is_wary` includes it.
+pub fn used_after(
+    window: &Directory,
+    list: &GenerationList,
+    is_wary: bool,
+) -> Result<Vec<(u64, StoreId)>> {
     let mut used = Vec::new();
     for number in numbers(window)?
         .into_iter()
@@ -67,6 +74,12 @@ pub fn used_after(window: &Directory, list: &GenerationList) -> Result<Vec<(u64,
         match read(window, number).and_then(|store| Ok((store.stats()?.keys, store.id()))) {
             Ok((0, _)) => {}
             Ok((_, id)) => used.push((number, id)),
+            Err(error) if is_wary && error.kind() == ErrorKind::Damaged => {
+                let directory = window.open_child(names::generation(number))?;
+                let id = StoreRepair::plan(&directory, &mut |_, _| Ok(())).map(|plan| plan.id());
+                // With an id that is wrong, the generation is reported as lost.
+                used.push((number, id.unwrap_or_default()));
+            }
             // One that is being prepared, or whose deletion was cut short, may be in any state.
             Err(error) if is_absence(&error) || error.kind() == ErrorKind::Damaged => {}
             Err(error) if error.kind() == ErrorKind::Replaced => {}
@@ -99,4 +112,13 @@ pub fn delete(window: &Directory, is_unwanted: impl Fn(u64) -> bool) {
     {
         let _ = names::remove_all(window, |name| name == Name::Generation(number));
     }
+}
+
+/// Deletes a generation that is not listed yet. It loses its name first, so that whoever has prepared
+/// it cannot list what is left if this is cut short.
+pub fn delete_unlisted(window: &Directory, number: u64) {
+    if window.hide(&names::generation(number)).is_err() {
+        delete(window, |other| other == number);
+    }
+    names::remove_unnamed_generations(window);
 }

@@ -1,27 +1,27 @@
-//! Changing a window as a whole: turning it, dropping what has expired, and starting and finishing.
+//! What a window's writer keeps: its own files, its list of generations, and the newest of those.
+//!
+//! `turning` makes new generations, and `upkeep` opens, tidies and closes the window.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 
-use super::cap::Room;
+use arc_swap::ArcSwapOption;
+
 use super::directories;
 use super::open_generations::{OpenGeneration, OpenGenerations};
 use super::reader::{View, WindowReader};
-use super::sizing::LEAST_CAPACITY;
 use super::turns::{Duty, Flag, Turn, Turns};
 use crate::format::bookmark::BookmarkFile;
 use crate::format::clock_file::Word;
 use crate::format::generations::{Generation, GenerationList};
 use crate::format::manifest::Manifest;
-use crate::format::names::{self, BOOKMARK, CLOCK, GENERATIONS, MANIFEST, Name, WRITERS};
+use crate::format::names::{self, BOOKMARK, CLOCK, GENERATIONS, MANIFEST, WRITERS};
 use crate::os::directory::Directory;
 use crate::store::locate;
-use crate::store::write::flusher::{if_room, sync_files};
 use crate::store::write::health::Health;
-use crate::store::write::open::LockedStore;
 use crate::store::write::own_files::replaced;
-use crate::{Error, ErrorKind, Options, Parameters, Result};
+use crate::{Error, Options, Result};
 
 pub struct Keeper {
     pub reader: WindowReader,
@@ -30,35 +30,15 @@ pub struct Keeper {
     pub health: Health,
     /// There is something to close or to delete, which no call has to wait for.
     pub has_chores: AtomicBool,
+    /// Holding it makes the next tidying, and not an insert, unmap the generations that expire.
+    pub last_view: ArcSwapOption<View>,
     /// The last revision whose dropped generations this writer has deleted.
-    tidied_revision: AtomicU64,
+    pub tidied_revision: AtomicU64,
     /// How to open a generation.
-    options: Options,
+    pub options: Options,
 }
 
 impl Keeper {
-    pub fn open(store: LockedStore, options: &Options) -> Result<Self> {
-        let directory = store.directory.with_new_files_like(CLOCK)?;
-        let keeper = Self {
-            reader: WindowReader::open(&directory, store.manifest, true)?,
-            open: OpenGenerations::default(),
-            turns: Turns::new(store.entrance, options.wait_for_turns())?,
-            health: Health::new(directory.path(), store.lock),
-            has_chores: false.into(),
-            tidied_revision: 0.into(),
-            options: options.for_generation(None),
-        };
-        let turn = keeper.turn(Duty::Insert)?;
-        if !keeper.turns.has(Flag::Started) {
-            keeper.start(&turn)?;
-        }
-        // If the newest generation needs a recovery, the first insert should not wait for it.
-        keeper.newest(&turn)?;
-        keeper.fit_to_cap()?;
-        drop(turn);
-        Ok(keeper)
-    }
-
     pub fn directory(&self) -> &Directory {
         self.reader.directory()
     }
@@ -66,84 +46,6 @@ impl Keeper {
     #[inline(always)]
     pub fn turn(&self, duty: Duty) -> Result<Turn<'_>> {
         self.turns.take(duty, &self.health)
-    }
-
-    /// Makes durable whatever a copy or a killed writer may have left only in the page cache.
-    fn start(&self, turn: &Turn) -> Result<()> {
-        let directory = self.directory();
-        let is_leftover =
-            |name| name == Name::Temporary || name == Name::Writers && !self.options.is_shared();
-        let _ = names::remove_all(directory, is_leftover);
-        names::remove_unnamed_generations(directory);
-        if self.reader.view()?.list.next_number == 0 {
-            // No writer may have got past the directory's sync below, and one may have seen it fail.
-            // Only a new rename makes the next sync write the manifest's name.
-            if_room(self.manifest()?.put(directory))?;
-        }
-        sync_files(directory)?;
-        directory.sync()?;
-        directory.sync_parent()?;
-        // Only a window that is marked as open may have a torn slot.
-        self.reader.clock.set(Word::IsOpen, 1);
-        self.reader.clock.mark_dirty();
-        self.reader.clock.flush()?;
-        self.with_bookmark(|_| Ok(()))?;
-        self.mark_list_in_doubt()?;
-        self.revise(turn, |_, _| ())?;
-
-        let view = self.reader.view()?;
-        directories::delete(directory, |number| !view.list.has(number));
-        for store in &view.stores {
-            sync_files(store.directory())?;
-            store.directory().sync()?;
-        }
-        self.close_abandoned(&view, 1)?;
-        self.turns.set(Flag::Started, true);
-        Ok(())
-    }
-
-    /// Closes the generations that killed writers have left open, but for the `spared` newest. No other
-    /// writer may have any of them.
-    fn close_abandoned(&self, view: &View, spared: usize) -> Result<()> {
-        let options = self.options.clone().shared(false);
-        let alive = view
-            .list
-            .generations
-            .iter()
-            .rev()
-            .zip(view.stores.iter().rev());
-        for (generation, store) in alive.skip(spared) {
-            if !store.stats()?.closed {
-                // Without room for its recovery, it still answers from its log.
-                let opened = OpenGeneration::open(self.directory(), generation, &options);
-                if_room(opened.and_then(|open| open.close()))?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Closes this writer's generations. The last writer out also leaves the window tidy.
-    pub fn close(&self) -> Result<()> {
-        let active = self.open.active().generation.clone();
-        let closed = active.map_or(Ok(()), |active| self.judge(&active, active.close()));
-        self.open.activate(None);
-        self.open.take_prepared(|_| false);
-        self.close_retired();
-        let left = self.turns.leave(self.directory(), || {
-            let turn = self.turn(Duty::Insert)?;
-            self.require_own_files()?;
-            let view = self.revise_if_due(&turn)?;
-            directories::delete(self.directory(), |number| !view.list.has(number));
-            self.close_abandoned(&view, 0)?;
-            let sequence = self.with_bookmark(|file| Ok(file.current.sequence))?;
-            if self.manifest()?.bookmark_sequence != sequence {
-                let change = |manifest: &mut Manifest| manifest.bookmark_sequence = sequence;
-                if_room(self.amend_manifest("number for its bookmark", &change))?;
-            }
-            self.reader.clock.set(Word::IsOpen, 0);
-            self.reader.clock.flush()
-        });
-        closed.and(left).and(self.health.require_good())
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
@@ -217,20 +119,42 @@ impl Keeper {
     }
 
     /// Makes the revision odd, which says that the list in the cache may not be on the disk.
-    fn mark_list_in_doubt(&self) -> Result<()> {
+    pub fn mark_list_in_doubt(&self) -> Result<()> {
         let clock = &self.reader.clock;
         clock.set(Word::Revision, clock.get(Word::Revision)?.unwrap_or(0) | 1);
         Ok(())
     }
 
     /// Durably brings the list of generations up to the present time, with `change` made to it too.
-    pub fn revise(&self, _: &Turn, change: impl FnOnce(&mut GenerationList, u64)) -> Result<()> {
+    pub fn revise(&self, turn: &Turn, change: impl FnOnce(&mut GenerationList, u64)) -> Result<()> {
+        self.revise_at(turn, 0, change)
+    }
+
+    /// Moves an event time or a count of keys forward. Readers go by the list, so if a generation
+    /// expires, the list changes first.
+    #[inline(always)]
+    pub fn set_time(&self, turn: &Turn, view: &View, time: u64) -> Result<()> {
+        let revised = match self.is_due(view, time) {
+            true => self.revise_at(turn, time, |_, _| ()),
+            false => Ok(()),
+        };
+        self.reader.clock.set(Word::Time, time);
+        revised
+    }
+
+    fn revise_at(
+        &self,
+        _: &Turn,
+        least_time: u64,
+        change: impl FnOnce(&mut GenerationList, u64),
+    ) -> Result<()> {
         let (reader, clock) = (&self.reader, &self.reader.clock);
         let revision = clock.get(Word::Revision)?.unwrap_or(1);
         let (mut list, mut file) =
             GenerationList::read(self.directory(), &reader.identity, revision / 2, true)?;
-        let time;
-        (time, list.clock_offset) = reader.read_time(&list)?;
+        let (time, clock_offset) = reader.read_time(&list)?;
+        let time = time.max(least_time);
+        list.clock_offset = clock_offset;
         list.time = list.time.map(|_| time);
         if let (Some(newest), []) = (list.newest(), list.alive(time)) {
             // The count serves only to size later generations, so damage here does not matter.
@@ -329,260 +253,5 @@ impl Keeper {
             self.health.poison(&error);
         }
         error
-    }
-
-    /// Sends new keys to a new generation.
-    pub fn turn_to_next(&self, turn: &Turn) -> Result<()> {
-        let list = &self.revise_if_due(turn)?.list;
-        let (mut keys, mut has_log) = (0, false);
-        if let Some(newest) = list.newest() {
-            // From now on, no sync has to look at any generation but the next.
-            let newest = self.open_newest(turn, newest)?;
-            self.judge(&newest, newest.sync_keys())?;
-            (keys, has_log) = newest
-                .writer
-                .stats()
-                .map(|stats| (stats.keys, stats.log_bytes > 0))?;
-        }
-        let (number, parameters) = (list.next_number, list.next_parameters(keys));
-        let is_right = |next: &OpenGeneration| {
-            next.number == number && next.writer.identity().parameters == parameters
-        };
-        let name = names::generation(number);
-        let next = match self.open.take_prepared(is_right) {
-            // Another shared writer may have deleted it.
-            Some(next)
-                if next
-                    .writer
-                    .directory()
-                    .is_child_of(self.directory(), name)? =>
-            {
-                next
-            }
-            _ => self.make_now(turn, number, parameters, has_log)?,
-        };
-        self.revise(turn, |list, time| {
-            list.finish_newest(keys);
-            list.push(next.number, next.id(), time);
-        })?;
-        self.open.activate(Some(Arc::new(next)));
-        self.fit_to_cap()
-    }
-
-    /// Makes the next generation while inserts wait. Without room for it, makes room or makes it smaller.
-    fn make_now(
-        &self,
-        _: &Turn,
-        number: u64,
-        mut parameters: Parameters,
-        has_log: bool,
-    ) -> Result<OpenGeneration> {
-        /// Each of the other writers tries only once to prepare it.
-        const MOST_OBSTACLES: u32 = 100;
-        let (mut has_reclaimed, mut obstacles) = (false, 0);
-        loop {
-            let error = match self.make(number, &parameters, has_log, has_reclaimed) {
-                Ok(made) => return Ok(made),
-                Err(error) => error,
-            };
-            self.delete_unlisted(number);
-            match error.kind() {
-                ErrorKind::Full | ErrorKind::NoSpace if !has_reclaimed => {
-                    self.open.activate(None);
-                    self.reclaim()?;
-                    has_reclaimed = true;
-                }
-                ErrorKind::NoSpace if parameters.capacity > LEAST_CAPACITY => {
-                    parameters.capacity = LEAST_CAPACITY.max(parameters.capacity / 2);
-                }
-                // It was prepared from a wrong guess, or a writer was busy with it or died deleting it.
-                ErrorKind::Mismatch
-                | ErrorKind::Locked
-                | ErrorKind::Damaged
-                | ErrorKind::NotFound
-                | ErrorKind::Replaced
-                    if obstacles < MOST_OBSTACLES =>
-                {
-                    obstacles += 1
-                }
-                _ => return Err(error),
-            }
-        }
-    }
-
-    fn make(
-        &self,
-        number: u64,
-        parameters: &Parameters,
-        has_log: bool,
-        may_shrink: bool,
-    ) -> Result<OpenGeneration> {
-        let directory = self.directory();
-        let cap = self
-            .room_for(number)?
-            .map(|room| room.first_cap(directory, parameters, may_shrink));
-        let options = self
-            .options
-            .for_generation(Some(parameters))
-            .max_size(cap.transpose()?);
-        // After a failed sync, no later one can be trusted to write the directory's name.
-        let is_new = directory.inode_of(&names::generation(number))?.is_none();
-        if !is_new && !self.turns.has_for(Flag::NextDurable, number) {
-            let message = format!(
-                "another writer keeps preparing a generation of {:?}",
-                directory.path()
-            );
-            return Err(Error::new(ErrorKind::Locked, message));
-        }
-        let made = OpenGeneration::make(directory, number, &options)?;
-        if is_new {
-            self.turns.set_for(Flag::NextDurable, number);
-        }
-        // A service would otherwise pay for its first few syncs in whole pages.
-        if has_log && let Ok(writer) = made.writer.exclusive() {
-            writer.start_log()?;
-        }
-        Ok(made)
-    }
-
-    /// Makes the next generation ahead of time, so that turning to it takes only a moment.
-    pub fn prepare(&self) -> Result<()> {
-        let mut prepared = self.open.prepared();
-        let (view, active) = (self.reader.view()?.clone(), self.open.active().clone());
-        let (list, number) = (&view.list, view.list.next_number);
-        let newest = list
-            .newest()
-            .and_then(|newest| Some((newest, active.numbered(newest.number)?)));
-        let (Some((newest, active)), None) = (newest, &*prepared) else {
-            return Ok(());
-        };
-        let (stats, span) = (active.writer.stats()?, list.window().span());
-        let elapsed = self.reader.read_time(list)?.0.saturating_sub(newest.start);
-        let expected = u128::from(stats.keys) * u128::from(span)
-            / u128::from(elapsed.clamp(span.div_ceil(2), span));
-        let parameters = list.next_parameters(expected as u64);
-        let error = match self.make(number, &parameters, stats.log_bytes > 0, false) {
-            Ok(made) => {
-                *prepared = Some(made);
-                return Ok(());
-            }
-            // Another shared writer is preparing it, or has done so from another guess.
-            Err(error) if matches!(error.kind(), ErrorKind::Locked | ErrorKind::Mismatch) => {
-                return Ok(());
-            }
-            Err(error) => error,
-        };
-        drop(prepared);
-        // Only in this turn is it certain that no other writer is about to list it.
-        let turn = self.turn(Duty::Insert)?;
-        if self.revise_if_due(&turn)?.list.next_number == number {
-            self.delete_unlisted(number);
-        }
-        Err(error)
-    }
-
-    /// Deletes what has been made of the next generation. The caller must have the turn to insert.
-    fn delete_unlisted(&self, next_number: u64) {
-        self.turns.set(Flag::NextDurable, false);
-        directories::delete(self.directory(), |number| number >= next_number);
-    }
-
-    /// Closes and deletes what is no longer needed, and gives the view that has been acted on.
-    pub fn tidy(&self) -> Result<Arc<View>> {
-        self.has_chores.store(false, Relaxed);
-        let mut view = self.reader.view()?.clone();
-        let is_stale = |view: &View| {
-            let active = self
-                .open
-                .active()
-                .generation
-                .as_ref()
-                .map(|active| active.number);
-            active.is_some() && active != view.list.newest().map(|newest| newest.number)
-        };
-        if self.is_due(&view, self.reader.time_in(&view)?) || is_stale(&view) {
-            let turn = self.turn(Duty::Insert)?;
-            view = self.revise_if_due(&turn)?;
-            if is_stale(&view) {
-                self.open.activate(None);
-            }
-        }
-        self.close_retired();
-        if self.tidied_revision.swap(view.revision, Relaxed) != view.revision {
-            let mut prepared = self.open.prepared();
-            let is_outdated = |each: &mut OpenGeneration| each.number + 1 < view.list.next_number;
-            let outdated = prepared.take_if(is_outdated);
-            drop((prepared, outdated));
-            self.close_and_delete(&view.list);
-        }
-        Ok(view)
-    }
-
-    /// `list` must be durable.
-    fn close_and_delete(&self, list: &GenerationList) {
-        self.close_retired();
-        directories::delete(self.directory(), |number| {
-            number < list.next_number && !list.has(number)
-        });
-    }
-
-    /// Their keys are durable, so only an error that poisons matters, and the next call reports that.
-    fn close_retired(&self) {
-        (self.open).close_retired(|generation, closed| drop(self.judge(generation, closed)));
-    }
-
-    /// Gives back all the room that it can at once. The caller must have the turn to insert.
-    fn reclaim(&self) -> Result<()> {
-        let view = self.reader.view()?;
-        self.open.take_prepared(|_| false);
-        self.close_and_delete(&view.list);
-        self.delete_unlisted(view.list.next_number);
-        self.health.require_good()
-    }
-
-    fn room_for(&self, number: u64) -> Result<Option<Room>> {
-        let manifest = self.manifest()?;
-        let active = self.open.active();
-        let growing = match &active.generation {
-            Some(active) if manifest.max_size.is_some() && active.number != number => {
-                Some((active.number, active.writer.max_size()?.unwrap_or(0)))
-            }
-            _ => None,
-        };
-        Room::find(self.directory(), &manifest, number, growing)
-    }
-
-    /// Gives the active generation a cap that suits the window's. The caller must have the turn to insert.
-    pub fn fit_to_cap(&self) -> Result<()> {
-        let Some(active) = self.open.active().generation.clone() else {
-            return Ok(());
-        };
-        let current = active.writer.max_size()?;
-        let cap = self
-            .room_for(active.number)?
-            .map(|room| room.fitted(current));
-        (active.writer.set_max_size(cap)).map_err(|error| self.noting_poison(&active, error))
-    }
-
-    /// Makes room after the active generation has given this error, or else gives the one to report.
-    #[cold]
-    pub fn make_room(&self, _: &Turn, active: &OpenGeneration, error: Error) -> Result<()> {
-        let (ErrorKind::Full, Some(current)) =
-            (error.kind(), active.writer.max_size().ok().flatten())
-        else {
-            return Err(self.noting_poison(active, error));
-        };
-        let mut has_reclaimed = false;
-        let cap = loop {
-            match self.room_for(active.number)? {
-                Some(room) if room.raised(current).is_none() && has_reclaimed => {
-                    return Err(room.full(self.directory()));
-                }
-                Some(room) if room.raised(current).is_none() => self.reclaim()?,
-                room => break room.and_then(|room| room.raised(current)),
-            }
-            has_reclaimed = true;
-        };
-        (active.writer.set_max_size(cap)).map_err(|error| self.noting_poison(active, error))
     }
 }

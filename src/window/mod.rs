@@ -4,6 +4,7 @@
 //! the newest for one *span*, and then the window *turns* to another. A generation is dropped one window
 //! length after its span ends. Every generation but the newest is durable, and never gets another key.
 
+mod addition;
 mod cap;
 pub mod check;
 mod directories;
@@ -16,5 +17,8 @@ pub mod snapshot;
 #[cfg(test)]
 mod tests;
 pub mod timeline;
+mod transaction;
+mod turning;
 mod turns;
+mod upkeep;
 pub mod writer;

@@ -59,6 +59,12 @@ pub struct Stores<'a>(pub &'a [Arc<StoreReader>]);
 
 impl Stores<'_> {
     #[inline(always)]
+    pub fn prefetch(self, hashes: &[Hash]) {
+        (self.0.iter()).for_each(|store| batch::prefetch(store.chain(), hashes, true));
+    }
+
+    /// Call [`prefetch`](Self::prefetch) first, or each generation is a wait for memory of its own.
+    #[inline(always)]
     pub fn contain(self, hash: Hash) -> Result<bool> {
         for store in self.0.iter().rev() {
             if lookup::contains(&**store, hash)? {
@@ -112,7 +118,7 @@ impl WindowReader {
         };
         // After a restore, the clock file may be as old as the list.
         reader.steadily(
-            |view| match directories::used_after(directory, &view.list)?[..] {
+            |view| match directories::used_after(directory, &view.list, false)?[..] {
                 [] => Ok(()),
                 _ => Err(Error::damaged(
                     &directory.path_of(GENERATIONS),
@@ -352,9 +358,7 @@ impl Finder for &WindowReader {
     }
 
     fn prefetch(&self, hashes: &[Hash]) {
-        for store in &self.view.load().stores {
-            batch::prefetch(store.chain(), hashes, true);
-        }
+        Stores(&self.view.load().stores).prefetch(hashes);
     }
 
     fn search(&self, sweep: &mut Sweep) -> Result<()> {
@@ -363,6 +367,9 @@ impl Finder for &WindowReader {
 
     #[inline(always)]
     fn contains(&self, hash: Hash) -> Result<bool> {
-        self.steadily(|view| Stores(&view.stores).contain(hash))
+        self.steadily(|view| {
+            Stores(&view.stores).prefetch(&[hash]);
+            Stores(&view.stores).contain(hash)
+        })
     }
 }

@@ -8,8 +8,10 @@ use std::time::{Duration, SystemTime};
 
 use fastrand::Rng;
 
-use crate::os::{clock, seam};
-use crate::{ErrorKind, Options, Reader, Writer};
+use super::directories;
+use crate::os::clock;
+use crate::os::seam::{self, Call, Kind};
+use crate::{ErrorKind, Options, Reader, RepairOptions, Writer};
 
 const DAY: u64 = 86_400_000;
 const YEAR: u64 = 365 * DAY;
@@ -363,4 +365,46 @@ fn a_full_window_says_so_forgets_nothing_and_takes_keys_again_as_they_expire() {
             assert_eq!(fill(5, 10_000), full + 10_000);
         });
     }
+}
+
+#[test]
+fn a_prepared_generation_whose_deletion_was_cut_short_is_not_listed() {
+    with_scratch(|store| {
+        let options = Options::new()
+            .error_rate(1e-9)
+            .window_keys(800)
+            .generations(1);
+        let writer = Writer::create(store, &options).unwrap();
+        insert(&writer, 0..750);
+        assert!(store.join("00000001.generation/MANIFEST").exists());
+        let mut removals = 0;
+        let fail_after_one = move |call: Call, _| {
+            removals += u32::from(Kind::of(&call) == Kind::Remove);
+            match removals > 1 {
+                true => Err(std::io::Error::from_raw_os_error(libc::EIO)),
+                false => Ok(false),
+            }
+        };
+        let directory = writer.window().directory();
+        seam::with_hook(Box::new(fail_after_one), || {
+            directories::delete_unlisted(directory, 1)
+        });
+        insert(&writer, 750..900);
+        assert_eq!(count_present(&Reader::open(store).unwrap(), 0..900), 900);
+    });
+}
+
+#[test]
+fn a_repair_without_the_list_keeps_a_generation_that_is_damaged_too() {
+    with_scratch(|store| {
+        let writer = Writer::create(store, &week()).unwrap();
+        insert(&writer, 0..100);
+        set_clock(TODAY + 2 * DAY);
+        insert(&writer, 100..200);
+        writer.close().unwrap();
+        std::fs::remove_file(store.join("GENERATIONS")).unwrap();
+        std::fs::write(store.join("00000000.generation/MANIFEST"), "litter").unwrap();
+        crate::repair(store, &RepairOptions::new(), |_, _| ()).unwrap();
+        assert_eq!(count_present(&Reader::open(store).unwrap(), 0..200), 200);
+    });
 }

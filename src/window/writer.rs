@@ -13,7 +13,7 @@ use super::open_generations::OpenGeneration;
 use super::reader::{Stores, View, WindowReader};
 use super::turns::{Duty, Turn, Turns};
 use crate::filter::hash::Hash;
-use crate::filter::keys::{Hashed, Source};
+use crate::filter::keys::Hashed;
 use crate::filter::window::Window;
 use crate::format::bookmark::Bookmark;
 use crate::format::clock_file::Word;
@@ -22,40 +22,37 @@ use crate::format::record::Identity;
 use crate::os::clock;
 use crate::os::directory::Directory;
 use crate::store::progress::Report;
-use crate::store::read::batch::{self, Call};
 use crate::store::read::lookup::{Finder, Searchable};
-use crate::store::read::sweep::Sweep;
 use crate::store::sizing::require_room_for_window;
 use crate::store::write::addition::Adder;
 use crate::store::write::any_writer::{not_exclusive, with_writer};
 use crate::store::write::counters::Meters;
 use crate::store::write::log::worker::Worker;
 use crate::store::write::open::LockedStore;
-use crate::store::write::transaction::Recorder;
-use crate::{BatchError, Counters, Keys, Options, Result, Stats};
+use crate::{Counters, Keys, Options, Result, Stats};
 
 /// How often the background thread looks for expired generations while no keys come.
 const TICK: Duration = Duration::from_secs(1);
 
 pub struct WindowWriter {
-    keeper: Keeper,
-    window: Window,
+    pub(super) keeper: Keeper,
+    pub(super) window: Window,
     worker: Worker,
     /// Without a background thread, the call that causes a chore does it.
     has_worker: AtomicBool,
     /// One more than the number of the last generation for which a successor was asked for.
     asked_to_prepare: AtomicU64,
     wants_next: AtomicBool,
-    /// The latest event time that this writer knows to be durable.
+    /// The latest time in the clock file that this writer knows to be durable.
     flushed_time: AtomicU64,
-    meters: Meters,
+    pub(super) meters: Meters,
 }
 
 /// The window as a call found it before its turn.
-struct Sighting<'a> {
-    view: &'a View,
+pub(super) struct Sighting<'a> {
+    pub view: &'a View,
     /// The generations to search beforehand: all but one that takes keys.
-    finished: Stores<'a>,
+    pub finished: Stores<'a>,
 }
 
 impl WindowWriter {
@@ -76,10 +73,8 @@ impl WindowWriter {
         if options.max_log_size != Some(0) {
             let this = writer.clone();
             writer.worker.start(move || {
-                // Holding the last view makes this the thread that unmaps an expired generation.
-                let mut _last_view = None;
                 while this.worker.wait_at_most(TICK) {
-                    _last_view = this.do_chores();
+                    let _ = this.do_chores();
                 }
             });
             writer.has_worker.store(writer.worker.has_thread(), Relaxed);
@@ -88,7 +83,7 @@ impl WindowWriter {
     }
 
     #[inline(always)]
-    fn reader(&self) -> &WindowReader {
+    pub(super) fn reader(&self) -> &WindowReader {
         &self.keeper.reader
     }
 
@@ -108,12 +103,12 @@ impl WindowWriter {
     }
 
     /// An error either poisons the writer, or comes again to the call that needs the chore done.
-    fn do_chores(&self) -> Option<Arc<View>> {
-        self.keeper.health.require_good().ok()?;
+    fn do_chores(&self) -> Result<()> {
+        self.keeper.health.require_good()?;
         if self.wants_next.swap(false, Relaxed) {
             let _ = self.keeper.prepare();
         }
-        self.keeper.tidy().ok()
+        self.keeper.tidy()
     }
 
     /// Has any chores done. The caller must have no turn.
@@ -143,7 +138,7 @@ impl WindowWriter {
 
     /// Runs `attempt` until it gives an outcome. It gives `None` if the window has moved.
     #[inline(always)]
-    fn attempting<T>(
+    pub(super) fn attempting<T>(
         &self,
         mut attempt: impl FnMut(Sighting, &mut bool) -> Result<Option<T>>,
     ) -> Result<T> {
@@ -169,7 +164,7 @@ impl WindowWriter {
 
     /// Searches the finished generations. `None` if one of them was dropped meanwhile.
     #[inline(always)]
-    fn searched<T>(&self, view: &View, outcome: Result<T>) -> Result<Option<T>> {
+    pub(super) fn searched<T>(&self, view: &View, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(_) if !self.reader().is_current(view)? => Ok(None),
             outcome => outcome.map(Some),
@@ -179,7 +174,7 @@ impl WindowWriter {
     /// Runs `add` on the newest generation, in a turn. It is told the most new keys that it may add,
     /// and says how many it did. `None`, with `add` not run, if the window has moved since `view`.
     #[inline(always)]
-    fn in_turn<T>(
+    pub(super) fn in_turn<T>(
         &self,
         view: &View,
         has_turned: &mut bool,
@@ -219,11 +214,8 @@ impl WindowWriter {
         )?;
         self.meters.set_directly.add_locked(new_keys);
         if next_change.is_some() && new_keys > 0 {
-            reader.clock.set(Word::Time, time + new_keys);
-            if keeper.is_due(view, time + new_keys) {
-                // The keys are in, so the next call is the one to report a failure.
-                let _ = keeper.revise(&turn, |_, _| ());
-            }
+            // The keys are in, so the next call is the one to report a failure.
+            let _ = keeper.set_time(&turn, view, time + new_keys);
         }
         let now = match self.window.follows_the_clock() {
             true => clock::roughly() + view.clock_offset,
@@ -245,6 +237,7 @@ impl WindowWriter {
             let search = if APPENDS {
                 Ok(false)
             } else {
+                Stores(&view.stores).prefetch(&[hash]);
                 finished.contain(hash)
             };
             let Some(is_known) = self.searched(view, search)? else {
@@ -270,21 +263,6 @@ impl WindowWriter {
         Ok(is_new)
     }
 
-    /// Inserts the keys and says which were `new` or, with no room for answers, appends them.
-    pub fn add_batch(
-        &self,
-        source: &dyn Source,
-        new: Option<&mut [bool]>,
-    ) -> Result<(), BatchError> {
-        (self.keeper.health.require_good()).map_err(|error| error.after(0))?;
-        let mut addition = Addition {
-            writer: self,
-            new,
-            offered: Offered::default(),
-        };
-        batch::run(&self.reader().sweeps, source, &mut addition)
-    }
-
     pub fn advance_time(&self, time: SystemTime, is_confirmed: bool) -> Result<()> {
         let (keeper, reader) = (&self.keeper, self.reader());
         keeper.health.require_good()?;
@@ -300,10 +278,9 @@ impl WindowWriter {
             Some(time) if view.list.time.is_none() => {
                 keeper.revise(&turn, |list, _| list.start_at(time))?
             }
-            Some(time) => reader.clock.set(Word::Time, time),
+            Some(time) => keeper.set_time(&turn, &view, time)?,
             None => {}
         }
-        keeper.revise_if_due(&turn)?;
         drop((turn, view));
         self.see_to_chores();
         Ok(())
@@ -319,7 +296,7 @@ impl WindowWriter {
         Ok(())
     }
 
-    /// Syncs the newest generation, since the others are durable, and then the event time.
+    /// Syncs the newest generation, since the others are durable, and then the event time or the count of keys.
     fn make_durable(&self) -> Result<()> {
         let (keeper, reader) = (&self.keeper, self.reader());
         keeper.health.require_good()?;
@@ -333,7 +310,7 @@ impl WindowWriter {
         };
         newest.map_or(Ok(()), |newest| keeper.judge(&newest, newest.sync_keys()))?;
         let time = reader.clock.get(Word::Time)?.unwrap_or(0);
-        if self.window.event_time && time > self.flushed_time.load(Relaxed) {
+        if time > self.flushed_time.load(Relaxed) {
             // Of two flushes at once, the wrong one could get the error.
             let _turn = keeper.turn(Duty::Files)?;
             reader.clock.mark_dirty();
@@ -344,7 +321,12 @@ impl WindowWriter {
     }
 
     pub fn bookmark(&self) -> Result<Vec<u8>> {
-        Ok(Recorder::bookmark(self)?.bytes)
+        Ok(self.numbered_bookmark()?.bytes)
+    }
+
+    /// It waits for a bookmark that is being written, and so gives only a durable one.
+    pub(super) fn numbered_bookmark(&self) -> Result<Bookmark> {
+        self.keeper.with_bookmark(|file| Ok(file.current.clone()))
     }
 
     pub fn preload(&self, report: Report) -> Result<()> {
@@ -409,168 +391,5 @@ impl Searchable for WindowWriter {
     fn finder(&self) -> Result<impl Finder> {
         self.keeper.health.require_good()?;
         self.reader().finder()
-    }
-}
-
-impl Recorder for WindowWriter {
-    fn directory(&self) -> &Directory {
-        self.directory()
-    }
-
-    fn manifest(&self) -> Result<Manifest> {
-        self.keeper.manifest()
-    }
-
-    fn amend_manifest(&self, subject: &str, change: &dyn Fn(&mut Manifest)) -> Result<()> {
-        self.amend_manifest(subject, change)
-    }
-
-    /// The room is in the newest generation. If the window turns first, the next needs its own.
-    fn reserve(&self, keys: u64) -> Result<()> {
-        if keys == 0 {
-            return Ok(());
-        }
-        self.attempting(|sighting, has_turned| {
-            self.in_turn(sighting.view, has_turned, |turn, active, most| {
-                while let Err(error) = active.writer.exclusive()?.reserve(keys.min(most)) {
-                    self.keeper.make_room(turn, active, error)?;
-                }
-                Ok((0, ()))
-            })
-        })
-    }
-
-    fn record(&self, hashes: &[Hash], known_absent: bool) -> Result<()> {
-        let looks = !known_absent || self.window.refresh;
-        let mut new = looks.then(|| vec![false; hashes.len()]);
-        Ok(self.add_batch(&hashes, new.as_deref_mut())?)
-    }
-
-    fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
-        self.sync_with(bookmark)
-    }
-
-    /// It waits for a bookmark that is being written, and so gives only a durable one.
-    fn bookmark(&self) -> Result<Bookmark> {
-        self.keeper.with_bookmark(|file| Ok(file.current.clone()))
-    }
-}
-
-/// The keys of a sweep that go on to the newest generation.
-#[derive(Default)]
-struct Offered {
-    hashes: Vec<Hash>,
-    /// Where each is in the sweep.
-    places: Vec<u16>,
-    counted: Vec<bool>,
-}
-
-impl Offered {
-    fn gather(&mut self, hashes: &[Hash], found: &[bool], takes_found: bool) {
-        self.hashes.resize(hashes.len(), Hash::default());
-        self.places.resize(hashes.len(), 0);
-        let mut kept = 0;
-        for ((&hash, &found), place) in hashes.iter().zip(found).zip(0..) {
-            (self.hashes[kept], self.places[kept]) = (hash, place);
-            kept += usize::from(takes_found | !found);
-        }
-        self.hashes.truncate(kept);
-        self.places.truncate(kept);
-        self.counted.resize(kept, false);
-    }
-}
-
-struct Addition<'a> {
-    writer: &'a WindowWriter,
-    /// `None` for appends.
-    new: Option<&'a mut [bool]>,
-    offered: Offered,
-}
-
-impl Call for Addition<'_> {
-    fn prefetch(&self, hashes: &[Hash]) {
-        if self.new.is_some() {
-            self.writer.reader().prefetch(hashes);
-        }
-    }
-
-    fn sweep(&mut self, first: usize, sweep: &mut Sweep) -> Result<usize> {
-        let (writer, offered) = (self.writer, &mut self.offered);
-        let mut new = self
-            .new
-            .as_deref_mut()
-            .map(|new| &mut new[first..][..sweep.len()]);
-        let (new_keys, settled) =
-            writer.attempting(|Sighting { view, finished }, has_turned| {
-                // What an expired generation held is no longer known.
-                sweep.forget_found();
-                if new.is_some() && writer.searched(view, finished.search(sweep))?.is_none() {
-                    return Ok(None);
-                }
-                let (hashes, found) = sweep.hashes_and_found();
-                offered.gather(hashes, found, writer.window.refresh);
-                new.iter_mut().for_each(|new| new.fill(false));
-                if offered.hashes.is_empty() {
-                    return Ok(Some((0, hashes.len())));
-                }
-                writer.in_turn(view, has_turned, |_, active, most| {
-                    let (mut done, mut new_keys, total) = (0, 0, offered.hashes.len());
-                    while done < total && new_keys < most {
-                        let keys =
-                            done..done + (most - new_keys).min((total - done) as u64) as usize;
-                        let (part, counted) = (
-                            &offered.hashes[keys.clone()],
-                            &mut offered.counted[keys.clone()],
-                        );
-                        let answers = new.is_some().then_some(counted);
-                        let added =
-                            with_writer!(&active.writer, |inner| inner.add_batch(&part, answers));
-                        let applied = added
-                            .as_ref()
-                            .map_or_else(|failure| failure.applied, |()| keys.len());
-                        let answered = offered.places[done..][..applied]
-                            .iter()
-                            .zip(&offered.counted[done..]);
-                        new_keys += match &mut new {
-                            Some(new) => answered.fold(0, |sum, (&place, &counted)| {
-                                new[usize::from(place)] = counted & !found[usize::from(place)];
-                                sum + u64::from(new[usize::from(place)])
-                            }),
-                            None => applied as u64,
-                        };
-                        done += applied;
-                        match added {
-                            Err(failure) if done == 0 && !failure.error.is_lack_of_room() => {
-                                return Err(writer.keeper.noting_poison(active, failure.error));
-                            }
-                            // Single keys make room, or meet the error again.
-                            Err(failure) => {
-                                writer.keeper.noting_poison(active, failure.error);
-                                break;
-                            }
-                            Ok(()) => {}
-                        }
-                    }
-                    // Where the window moves, the keys after the last new one must be looked for again.
-                    let settled = match offered.places[..done].last() {
-                        Some(&last) if new_keys == most => usize::from(last) + 1,
-                        _ => offered
-                            .places
-                            .get(done)
-                            .map_or(found.len(), |&place| place.into()),
-                    };
-                    Ok((new_keys, (new_keys, settled)))
-                })
-            })?;
-        writer.meters.repeats.add(settled as u64 - new_keys);
-        Ok(settled)
-    }
-
-    fn single(&mut self, position: usize, hash: Hash) -> Result<()> {
-        match &mut self.new {
-            Some(new) => new[position] = self.writer.add::<false>(hash)?,
-            None => _ = self.writer.add::<true>(hash)?,
-        }
-        Ok(())
     }
 }

@@ -30,3 +30,4 @@ mod snapshot;
 mod syncing;
 mod terminal;
 mod verify;
+mod window_runs;

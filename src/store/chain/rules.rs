@@ -87,17 +87,30 @@ pub fn with_log<T>(
     writable: bool,
     read: impl FnOnce(OpenLog) -> Result<T>,
 ) -> Result<Option<T>> {
-    let tail_is_unchanged = || tail.state_word() == tail.header.state_word(status);
+    let outcome = read_log(directory, tail, status, writable, read);
+    // A writer changes the state before it deletes the log, so any failure may come from that.
+    match tail.state_word() == tail.header.state_word(status) {
+        true => outcome,
+        false => Ok(None),
+    }
+}
+
+fn read_log<T>(
+    directory: &Directory,
+    tail: &FilterFile,
+    status: Status,
+    writable: bool,
+    read: impl FnOnce(OpenLog) -> Result<T>,
+) -> Result<Option<T>> {
     let file = match directory.find(names::LOG, false)? {
         Some(_) if writable => directory.require_unshared(names::LOG)?,
         Some(file) => file,
-        None if tail_is_unchanged() => {
+        None => {
             return Err(Error::beyond_repair(
                 &directory.path_of(names::LOG),
                 "it is missing",
             ));
         }
-        None => return Ok(None),
     };
     let log = LogFile::open(&file, tail.header.identity.id, writable)?;
     let (retired, generation) = (log.word(Live::Retired), log.word(Live::Generation));
@@ -126,7 +139,7 @@ pub fn with_log<T>(
     });
     let mut word = [0; 8];
     watched.read(Live::Generation as u64, &mut word)?;
-    match tail_is_unchanged() && u64::from_le_bytes(word) == generation {
+    match u64::from_le_bytes(word) == generation {
         true => outcome.map(Some),
         false => Ok(None),
     }

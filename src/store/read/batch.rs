@@ -66,6 +66,7 @@ pub fn run(pool: &SweepPool, source: &dyn Source, call: &mut impl Call) -> Resul
     Ok(())
 }
 
+#[inline(always)]
 pub fn prefetch(chain: &Chain, hashes: &[Hash], in_whole_chain: bool) {
     let length = chain.len();
     let oldest = if in_whole_chain { 0 } else { length - 1 };

@@ -30,6 +30,9 @@ pub struct KeySet {
     list: HashList,
     table: Table,
     buffer: Vec<Hash>,
+    distinct: u64,
+    /// Whether the list has each key as often as it came, for a store in which its last place matters.
+    pub(crate) lists_repeats: bool,
 }
 
 impl KeySet {
@@ -44,6 +47,8 @@ impl KeySet {
             table: Table::new(&directory, Table::FIRST_SLOTS)?,
             kernel: Kernel::select()?,
             buffer: Vec::new(),
+            distinct: 0,
+            lists_repeats: false,
             directory,
             seed,
         })
@@ -51,7 +56,7 @@ impl KeySet {
 
     /// The number of keys.
     pub fn len(&self) -> u64 {
-        self.list.len
+        self.distinct
     }
 
     /// Whether there are no keys.
@@ -74,8 +79,9 @@ impl KeySet {
             let marked = keep_marked(&mut self.buffer, marks.iter().copied());
             let mut is_new = vec![false; marked.len()];
             self.table.insert_each(kernel, marked, &mut is_new);
-            self.list
-                .extend(keep_marked(marked, is_new.iter().copied()))?;
+            self.distinct += is_new.iter().filter(|&&is_new| is_new).count() as u64;
+            let is_listed = is_new.iter().map(|&is_new| is_new | self.lists_repeats);
+            self.list.extend(keep_marked(marked, is_listed))?;
             for (mark, is_new) in marks.iter_mut().filter(|mark| **mark).zip(is_new) {
                 *mark = is_new;
             }

@@ -46,7 +46,9 @@ impl StoreWriter {
         let direct = ChainWriter::open(store)?;
         let log = LogQueue::new(&direct);
         if direct.is_logging() {
-            lifecycle::absorb(&mut direct.lock()?, Replay::Recovery, 0)?;
+            lifecycle::absorb(&mut direct.lock()?, Replay::Recovery, 0, |_, _, flushed| {
+                flushed
+            })?;
         }
         Ok(Arc::new_cyclic(|this| Self {
             direct,

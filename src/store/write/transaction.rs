@@ -5,6 +5,8 @@
 //! file as *decided* before it records a key, so whoever finds the file after a crash can either
 //! finish the transaction or, if it is undecided, abort it without a trace.
 
+use std::time::SystemTime;
+
 use zerocopy::IntoBytes;
 
 use super::addition::Adder;
@@ -34,6 +36,11 @@ pub trait Recorder: Sync {
     fn record(&self, hashes: &[Hash], known_absent: bool) -> Result<()>;
     fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()>;
     fn bookmark(&self) -> Result<Bookmark>;
+
+    /// Whether keys that were added at that time could have expired by now.
+    fn would_have_forgotten(&self, _added: SystemTime) -> bool {
+        false
+    }
 }
 
 impl Recorder for StoreWriter {
@@ -70,8 +77,7 @@ impl Recorder for StoreWriter {
 /// Records the keys directly.
 pub fn commit(writer: &dyn Recorder, keys: KeySet, bookmark: Option<&[u8]>) -> Result<()> {
     Bookmark::check_length(bookmark.unwrap_or_default())?;
-    let hashes = keys.into_list(writer.manifest()?.identity.parameters.seed)?;
-    writer.reserve(hashes.len)?;
+    let hashes = reserve_for(writer, keys)?;
     record(writer, &hashes, false, bookmark)
 }
 
@@ -98,8 +104,7 @@ impl<'a> Prepared<'a> {
         if Self::find(writer)?.is_some() {
             return Err(Error::invalid("the store has an unfinished transaction"));
         }
-        let hashes = keys.into_list(writer.manifest()?.identity.parameters.seed)?;
-        writer.reserve(hashes.len)?;
+        let hashes = reserve_for(writer, keys)?;
         let mut record = TransactionRecord {
             id: writer.manifest()?.identity.id,
             receipt,
@@ -133,12 +138,17 @@ impl<'a> Prepared<'a> {
             return Err(damaged(&file, "it has the wrong length"));
         }
         let is_decided = head[DECISION_OFFSET as usize..][..8] != [0; 8];
-        let prepared = Self::new(writer, file, record, is_decided);
+        let written = file.metadata()?.modified();
+        let mut prepared = Self::new(writer, file, record, is_decided);
         let mut sum = 0;
         prepared.hashes.each_chunk(|hashes| {
             sum = crc(sum, &[hashes.as_bytes()]);
             Ok(())
         })?;
+        // Recording them now would hold back their lines for a second window.
+        if written.is_ok_and(|written| writer.would_have_forgotten(written)) {
+            prepared.hashes.len = 0;
+        }
         match sum == prepared.record.hashes_crc {
             true => Ok(Some(prepared)),
             false => Err(damaged(&prepared.hashes.file, "its checksum is wrong")),
@@ -196,6 +206,12 @@ impl<'a> Prepared<'a> {
         }
         self.writer.directory().remove(TRANSACTION)
     }
+}
+
+fn reserve_for(writer: &dyn Recorder, keys: KeySet) -> Result<HashList> {
+    let distinct = keys.len();
+    let hashes = keys.into_list(writer.manifest()?.identity.parameters.seed)?;
+    writer.reserve(distinct).map(|()| hashes)
 }
 
 fn file_bytes(keys: u64) -> Option<u64> {

@@ -92,7 +92,11 @@ fn as_text(plans: &[everbloom::Plan]) -> String {
         .map(|plan| &plan.stats)
         .max_by_key(|stats| stats.keys)
     {
-        report += &format!("\nThe chain at {}:\n", text::counted(largest.keys, "key"));
+        let subject = largest.parameters.window.map_or("chain", |_| "generations");
+        report += &format!(
+            "\nThe {subject} at {}:\n",
+            text::counted(largest.keys, "key")
+        );
         report += &text::chain(&largest.sub_filters);
     }
     report

@@ -207,6 +207,16 @@ impl Selection<'_> {
         }
     }
 
+    /// Its records whose answer is `wanted`, and those that pass without a key.
+    pub fn select(&self, answers: &[bool], wanted: bool) -> Self {
+        let mut selected = self.batch.select(answers, wanted);
+        (selected.indexes.iter_mut()).for_each(|index| *index = self.indexes[*index as usize]);
+        Self {
+            keyless: self.keyless,
+            ..selected
+        }
+    }
+
     /// Keeps everything before the keyed record number `count`, and returns the rest.
     pub fn split_off(&mut self, count: usize) -> Self {
         let indexes = self.indexes.split_off(count);

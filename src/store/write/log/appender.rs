@@ -286,10 +286,11 @@ impl Appender {
         // recovers the log covers its record.
         pending.log.set(Live::End, self.end);
         pending.log.set(Live::Keys, self.keys());
-        pending.set_end(self.end);
         if !is_indexed {
             pending.add(hash, self.end);
         }
+        // Last, since a thread that sees this does not index the key for itself.
+        pending.set_end(self.end);
     }
 
     /// Closes the span, if it has any records or there is a bookmark.

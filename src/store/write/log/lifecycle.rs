@@ -240,8 +240,13 @@ pub fn stop(locked: &mut LockedChain, queue: &LogQueue) -> Result<()> {
 }
 
 /// Applies a log that no one is adding to, and deletes it. The records before `durable` are known to
-/// be on the disk.
-pub fn absorb(locked: &mut LockedChain, replay: Replay, durable: u64) -> Result<()> {
+/// be on the disk. `judge` is given the log, its start and the outcome of its flush, and has the last word.
+pub fn absorb(
+    locked: &mut LockedChain,
+    replay: Replay,
+    durable: u64,
+    judge: impl FnOnce(&LogFile, u64, Result<()>) -> Result<()>,
+) -> Result<()> {
     let writer = locked.writer;
     let tail = &writer.chain.tail().file;
     let opened = rules::with_log(writer.directory(), tail, tail.status()?, true, Ok)?;
@@ -257,7 +262,8 @@ pub fn absorb(locked: &mut LockedChain, replay: Replay, durable: u64) -> Result<
     let extent = Records(&log).scan(checkpoint.start)?;
     // The last writer may not have flushed these records, or may have seen that fail.
     log.mark_dirty(checkpoint.start.max(durable)..extent.end);
-    log.flush_all()?;
+    let flushed = log.flush_all();
+    judge(&log, checkpoint.start, flushed)?;
 
     // The tail's own count may or may not include the keys of an interrupted checkpoint.
     locked.tail.set_count(tail_keys);

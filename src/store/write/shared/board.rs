@@ -105,6 +105,8 @@ impl Board {
         // In this order, whoever joins too late to be poisoned recovers the store.
         self.set_sound(false);
         self.word(FAILED_FLUSHES).fetch_add(1, SeqCst);
+        // No writer is left that counts on the log's records, so that recovery takes them as they are.
+        self.word(LOG_ID).store(0, SeqCst);
     }
 
     #[inline(always)]

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use super::board::{Board, Duty, DutyTurn};
 use crate::format::log_file::SLOTS_A_PAGE;
+use crate::format::log_records::Records;
 use crate::format::manifest::Manifest;
 use crate::format::names::{self, MANIFEST, Name, WRITERS};
 use crate::format::record::Identity;
@@ -186,7 +187,20 @@ impl<'a> ChainTurn<'a> {
             false => (Replay::Recovery, 0, 0),
         };
         if writer.is_logging() {
-            lifecycle::absorb(&mut writer.lock()?, replay, durable)?;
+            lifecycle::absorb(
+                &mut writer.lock()?,
+                replay,
+                durable,
+                |log, start, flushed| {
+                    // The new log's start will tell live writers that all they committed is durable.
+                    if !board.is_about(log) {
+                        return flushed;
+                    }
+                    let owed = board.durable().max(start)..board.appender().committed;
+                    (self.upkeep)
+                        .poison_all_on_error(flushed.and_then(|()| Records(log).verify(owed)))
+                },
+            )?;
         }
         Ok((writer, reserved, turns))
     }

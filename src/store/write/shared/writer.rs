@@ -13,6 +13,7 @@ use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
 use crate::format::manifest::Manifest;
 use crate::os::directory::Directory;
+use crate::os::shared_memory;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::read::log_view::LogView;
@@ -34,6 +35,18 @@ pub struct SharedWriter {
     worker: Worker,
     /// The background thread knows that there is a chore. It changes in turns to append.
     has_called: AtomicBool,
+    /// It comes last, so that this writer's own map of the index is gone by then.
+    _sweeper: IndexSweeper,
+}
+
+/// Removes the indexes that no writer has any more. The last writer out may be unable to: it may be
+/// another user, or have another `/dev/shm`.
+struct IndexSweeper;
+
+impl Drop for IndexSweeper {
+    fn drop(&mut self) {
+        shared_memory::remove_abandoned();
+    }
 }
 
 /// What a turn did with some keys: how many it settled and, if that is not all, why.
@@ -47,6 +60,7 @@ impl SharedWriter {
             queue: SharedQueue { reader, upkeep },
             worker: Worker::default(),
             has_called: false.into(),
+            _sweeper: IndexSweeper,
         });
         // Without the thread, each chore is done by the call that has to wait for it.
         let this = writer.clone();
@@ -319,7 +333,9 @@ impl SharedWriter {
                 let wanted = queue.with_appender(|appender, _| appender.wanted_capacity())?;
                 match turn.with_chain(|locked| checkpoint::reserve(locked, queue, wanted)) {
                     // The error comes again to the insert that needs the room.
-                    Err(error) if error.is_lack_of_room() => Ok(()),
+                    Err(error) if error.is_lack_of_room() => {
+                        queue.with_appender(|appender, _| appender.note_reserved(None))
+                    }
                     reserved => reserved,
                 }
             }
@@ -332,9 +348,16 @@ impl SharedWriter {
         let board = &self.upkeep().board;
         let is_outgrown = turn.with_chain(|locked| {
             let length = locked.writer.chain.len();
-            // The tail may be left with some of the keys' bits, which only a recovery allows for.
-            checkpoint::run(locked, &self.queue, while_unflushed)
-                .inspect_err(|_| board.set_sound(false))?;
+            let mut has_set_bits = false;
+            let outcome = checkpoint::run(locked, &self.queue, || {
+                has_set_bits = true;
+                while_unflushed();
+            });
+            // Only a recovery allows for a tail that has some of the keys' bits.
+            if outcome.is_err() && (has_set_bits || board.signals().has_unflushed_bits()) {
+                board.set_sound(false);
+            }
+            outcome?;
             Ok(locked.writer.chain.len() > length
                 && turn.wanted_slots(locked)? > board.appender().slots * 5 / 4)
         })?;

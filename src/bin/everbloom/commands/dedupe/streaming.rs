@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use everbloom::{Error, Keys, Stats, Writer};
+use everbloom::{Error, Keys, Stats, WindowLength, Writer};
 
 use super::aftermath::Aftermath;
 use super::tally::Tally;
@@ -37,41 +37,105 @@ pub fn run(
     let mut rate = RecentRate::new(&stats);
     let mut input = sources.read()?;
     let (mut tally, mut recorded) = (Tally::default(), 0);
-    while let Some(batch) = input.next(&round)? {
-        if let Some(header) = batch.header() {
-            output.write_header(header)?;
-        }
-        let mut marks = vec![false; batch.len()];
-        writer.preview(batch, &mut marks).map_err(Error::from)?;
-        let mut new = batch.select(&marks, true);
+    // A window that refreshes its keys is given all of them, in their order.
+    let mut record = |output: &mut Lines, mut new: Selection, refreshed: Option<Selection>| {
         // A line that the store cannot take must not be printed, or the retry would repeat it.
         let wanted = recorded + new.len() as u64;
         new.split_off((wanted.min(room) - recorded) as usize);
-        writer.reserve(new.len() as u64)?;
-        write_durably(&mut output, &new).inspect_err(|error| {
+        writer.reserve(refreshed.as_ref().unwrap_or(&new).len() as u64)?;
+        write_durably(output, &new).inspect_err(|error| {
             // A stalled consumer may have got some of these lines.
             if error.is::<Stopped>() {
                 *aftermath = Aftermath::RecordingMore(recorded);
             }
         })?;
-        if !new.is_empty() {
+        if !new.is_empty() || refreshed.is_some() {
             *aftermath = Aftermath::RecordingMore(recorded);
-            // The preview has looked for these keys already, and nobody else writes.
-            feed.append(&new)?;
+            match refreshed {
+                Some(all) => feed.insert(&all)?,
+                // The preview has looked for these keys already, and nobody else writes.
+                None => feed.append(&new)?,
+            }
             recorded += new.len() as u64;
             *aftermath = Aftermath::Recorded(recorded);
-        }
-        if writer.refreshes() {
-            feed.insert(&batch.select(&marks, false))?;
         }
         if wanted > room {
             stats.require_room(stats.max_size, wanted, store)?;
         }
         tally.count(&new, rate.value);
         rate.advance(writer, new.len() as u64)?;
+        anyhow::Ok(())
+    };
+    let (mut pace, refreshes) = (Pace::of(&stats), writer.refreshes());
+    while let Some(batch) = input.next(&round)? {
+        if let Some(header) = batch.header() {
+            output.write_header(header)?;
+        }
+        let all = || batch.select(&vec![true; batch.len()], true);
+        let Some(pace) = &mut pace else {
+            let marks = preview(writer, batch)?;
+            record(&mut output, batch.select(&marks, true), refreshes.then(all))?;
+            continue;
+        };
+        let mut rest = all();
+        while rest.records() > 0 {
+            let (piece, marks) = pace.take(writer, &mut rest)?;
+            record(
+                &mut output,
+                piece.select(&marks, true),
+                refreshes.then_some(piece),
+            )?;
+        }
     }
     tally.read = input.finish();
     Ok(tally)
+}
+
+fn preview(writer: &Writer, keys: &impl Keys) -> Result<Vec<bool>> {
+    let mut marks = vec![false; keys.len()];
+    writer.preview(keys, &mut marks).map_err(Error::from)?;
+    Ok(marks)
+}
+
+/// Where a window of keys stands. It can turn or forget in the middle of a batch, and a preview holds
+/// only until then.
+struct Pace {
+    length: u64,
+    span: u64,
+    time: u64,
+}
+
+impl Pace {
+    fn of(stats: &Stats) -> Option<Self> {
+        let window = stats.parameters.window?;
+        let WindowLength::Keys(length) = window.length else {
+            return None;
+        };
+        Some(Self {
+            length,
+            span: length.div_ceil(window.generations.into()),
+            time: stats.time?,
+        })
+    }
+
+    /// Takes the first records from `rest`, up to the window's next change, and says which are new.
+    fn take<'a>(
+        &mut self,
+        writer: &Writer,
+        rest: &mut Selection<'a>,
+    ) -> Result<(Selection<'a>, Vec<bool>)> {
+        // A generation starts at a multiple of the span, and one expires a whole length after that.
+        let until = |phase: u64| self.span - (self.time + self.span - phase) % self.span;
+        let most = until(0).min(until(self.length % self.span)) as usize;
+        let looked_at = rest.len().min(2 * self.span as usize + 1000);
+        let first = (0..looked_at).map(|at| rest.key(at)).collect::<Vec<_>>();
+        let mut marks = preview(writer, &first)?;
+        let mut new = marks.iter().enumerate().filter(|(_, new)| **new);
+        marks.truncate(new.nth(most - 1).map_or(looked_at, |(last, _)| last + 1));
+        self.time += marks.iter().filter(|&&new| new).count() as u64;
+        let later = rest.split_off(marks.len());
+        Ok((std::mem::replace(rest, later), marks))
+    }
 }
 
 /// If a file cannot be synced, its new lines are taken back, since they will not be recorded.
