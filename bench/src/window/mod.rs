@@ -64,7 +64,7 @@ fn steady(settings: &Settings, error_rate: f64) {
             rate / error_rate,
         ]
     };
-    let samples = Samples::interleaved::<10>(settings.rounds, || {
+    let samples = Samples::interleaved::<11>(settings.rounds, || {
         let store = scratch();
         let insert = timed_inserts(
             Writer::create(&store, &options).unwrap(),
@@ -72,10 +72,12 @@ fn steady(settings: &Settings, error_rate: f64) {
             |_, _| (),
         );
         let plain = figures(insert, store.path());
+        let writer = Writer::open(&store, &Options::new()).unwrap();
+        let further = timed_inserts(writer, count..count + count / 4, |_, _| ());
         drop(store);
         let mut traffic = Traffic::after_two_windows(&options, count);
         let window = figures(traffic.send(count), traffic.store.path());
-        std::array::from_fn(|at| [plain, window][at / 5][at % 5])
+        std::array::from_fn(|at| [plain, window, [further; 5]][at / 5][at % 5])
     });
     table(
         &format!("{count} keys, or as many in each window, at {error_rate:e}"),
@@ -93,6 +95,14 @@ fn steady(settings: &Settings, error_rate: f64) {
             name, samples[0], samples[1], samples[2], samples[3], samples[4]
         );
     }
+    row!(
+        "plain store, a quarter more keys",
+        samples[10],
+        "",
+        "",
+        "",
+        ""
+    );
 }
 
 fn beside_valkey(settings: &Settings) {

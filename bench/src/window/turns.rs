@@ -26,7 +26,7 @@ pub fn run(turns: u64) {
             "turns",
             "seconds",
             "KiB of files",
-            "KiB of heap",
+            "KiB of anonymous memory",
             "maps",
             "descriptors",
         ],
