@@ -126,9 +126,9 @@ impl<'a> WindowSurvey<'a> {
     }
 
     fn read_manifest(&mut self) -> Result<Option<Manifest>> {
-        let problem = match locate::inspect(self.directory)? {
-            Contents::BadManifest(problem) => problem,
-            contents => return contents.into_manifest(self.directory).map(Some),
+        let manifest = match locate::inspect(self.directory)? {
+            Contents::BadManifest(problem) => Err(problem),
+            contents => Ok(contents.into_manifest(self.directory)?),
         };
         let slots = self
             .slots(GENERATIONS)?
@@ -138,6 +138,13 @@ impl<'a> WindowSurvey<'a> {
         let list = slots
             .filter_map(|slot| GenerationList::from_slot(&slot).ok())
             .next();
+        let problem = match (manifest, &list) {
+            (Ok(manifest), Some(list)) if self.outvotes(list, &manifest)? => {
+                "it is another window's".into()
+            }
+            (Ok(manifest), _) => return Ok(Some(manifest)),
+            (Err(problem), _) => problem,
+        };
         match &list {
             Some(_) => self.note(MANIFEST, 0..0, problem),
             None => self.lose(
@@ -146,6 +153,15 @@ impl<'a> WindowSurvey<'a> {
             ),
         }
         Ok(list.map(|list| Manifest::new(list.identity, None)))
+    }
+
+    /// Whether the list and the clock file agree on another id than the manifest's.
+    fn outvotes(&self, list: &GenerationList, manifest: &Manifest) -> Result<bool> {
+        let id = list.identity.id;
+        match self.directory.find(CLOCK, false)? {
+            Some(clock) if id != manifest.identity.id => clock_file::is_sound(&clock, id),
+            _ => Ok(false),
+        }
     }
 
     /// Checks a file that has two slots, and gives the latest that is sound.
@@ -217,6 +233,12 @@ impl<'a> WindowSurvey<'a> {
                 .time
                 .and(list.time.max(list.newest().map(|newest| newest.start)));
         }
+        // If the clock file is as stale as the list, nothing says how far the event time had come. The
+        // next one would make these generations expire at once, so it must count as the first.
+        let is_clock_stale = slot.as_ref().is_some_and(|slot| slot.sequence >= least);
+        if list.window().event_time && !unlisted.is_empty() && is_clock_stale {
+            list.time = None;
+        }
         Ok(OwnFiles {
             manifest: manifest.clone(),
             list,
@@ -243,7 +265,10 @@ impl<'a> WindowSurvey<'a> {
             let name = names::generation(generation.number);
             let found = self.directory.open_child(&name).and_then(|directory| {
                 let manifest = Manifest::read(&directory)?.and_then(Result::ok);
-                if manifest.is_some_and(|manifest| manifest.identity.id != generation.id) {
+                // A list that was made again has the id of whatever store was there.
+                let wanted = (generation.id, own.list.identity.parameters.seed);
+                let identity = manifest.map(|manifest| manifest.identity);
+                if identity.is_some_and(|found| (found.id, found.parameters.seed) != wanted) {
                     return Ok(None);
                 }
                 check(&directory, &mut |done, _| {

@@ -220,8 +220,8 @@ impl WindowReader {
                 .iter()
                 .find(|store| store.id() == generation.id)
             {
-                Some(store) => Ok(store.clone()),
-                None => directories::reader(&self.directory, generation).map(Arc::new),
+                Some(store) if !store.is_left_behind()? => Ok(store.clone()),
+                _ => directories::reader(&self.directory, generation).map(Arc::new),
             }
         });
         let reading = time - clock_offset;
@@ -236,6 +236,21 @@ impl WindowReader {
         })
     }
 
+    /// Whether a read that failed on `view` should be tried again on the next. On overlayfs, a writer
+    /// gets its own copy of a generation, and the list stays as it is.
+    #[cold]
+    pub fn has_better_than(&self, view: &View) -> Result<bool> {
+        if !self.is_current(view)? {
+            return Ok(true);
+        }
+        for store in &view.stores {
+            if store.is_left_behind()? {
+                return self.follow().map(|_| true);
+            }
+        }
+        Ok(false)
+    }
+
     /// Runs `read` on a view, and again on the next if it fails while the window changes. A writer
     /// deletes the files of a generation that it drops.
     #[inline(always)]
@@ -244,7 +259,7 @@ impl WindowReader {
             let view = self.view()?;
             match read(&view) {
                 Err(error)
-                    if error.kind() != ErrorKind::Cancelled && !self.is_current(&view)? => {}
+                    if error.kind() != ErrorKind::Cancelled && self.has_better_than(&view)? => {}
                 outcome => return outcome,
             }
         }

@@ -3,9 +3,9 @@
 //! The older generations never change, so they are searched first, without a lock. Then one turn covers
 //! checking that the window has not moved, turning it if that is due, and inserting into the newest.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::keeper::Keeper;
@@ -29,7 +29,7 @@ use crate::store::write::any_writer::{not_exclusive, with_writer};
 use crate::store::write::counters::Meters;
 use crate::store::write::log::worker::Worker;
 use crate::store::write::open::LockedStore;
-use crate::{Counters, Keys, Options, Result, Stats};
+use crate::{Counters, Error, ErrorKind, Keys, Options, Result, Stats};
 
 /// How often the background thread looks for expired generations while no keys come.
 const TICK: Duration = Duration::from_secs(1);
@@ -40,6 +40,8 @@ pub struct WindowWriter {
     worker: Worker,
     /// Without a background thread, the call that causes a chore does it.
     has_worker: AtomicBool,
+    /// Locked while the background thread does chores.
+    busy: Mutex<()>,
     /// One more than the number of the last generation for which a successor was asked for.
     asked_to_prepare: AtomicU64,
     wants_next: AtomicBool,
@@ -64,6 +66,7 @@ impl WindowWriter {
             window,
             worker: Worker::default(),
             has_worker: false.into(),
+            busy: Mutex::default(),
             asked_to_prepare: 0.into(),
             wants_next: false.into(),
             flushed_time: 0.into(),
@@ -74,6 +77,7 @@ impl WindowWriter {
             let this = writer.clone();
             writer.worker.start(move || {
                 while this.worker.wait_at_most(TICK) {
+                    let _busy = this.busy.lock();
                     let _ = this.do_chores();
                 }
             });
@@ -111,6 +115,19 @@ impl WindowWriter {
         self.keeper.tidy()
     }
 
+    /// Deleted files keep their room while the background thread has them mapped. This waits for its
+    /// chores, and says whether that may cure `error`. The caller must have no turn.
+    #[cold]
+    fn frees_room_after(&self, error: &Error) -> bool {
+        let may_help = error.kind() == ErrorKind::NoSpace
+            && self.has_worker.load(Relaxed)
+            && self.keeper.health.require_good().is_ok();
+        if may_help {
+            drop(self.busy.lock());
+        }
+        may_help
+    }
+
     /// Has any chores done. The caller must have no turn.
     #[inline(always)]
     fn see_to_chores(&self) {
@@ -142,7 +159,7 @@ impl WindowWriter {
         &self,
         mut attempt: impl FnMut(Sighting, &mut bool) -> Result<Option<T>>,
     ) -> Result<T> {
-        let (reader, mut has_turned) = (self.reader(), false);
+        let (reader, mut has_turned, mut has_freed) = (self.reader(), false, false);
         let outcome = loop {
             self.keeper.health.require_good()?;
             let view = reader.view()?;
@@ -154,6 +171,7 @@ impl WindowWriter {
                 finished: Stores(finished),
             };
             match attempt(sighting, &mut has_turned).transpose() {
+                Some(Err(error)) if !has_freed && self.frees_room_after(&error) => has_freed = true,
                 Some(outcome) => break outcome,
                 None => continue,
             }
@@ -166,7 +184,7 @@ impl WindowWriter {
     #[inline(always)]
     pub(super) fn searched<T>(&self, view: &View, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
-            Err(_) if !self.reader().is_current(view)? => Ok(None),
+            Err(_) if self.reader().has_better_than(view)? => Ok(None),
             outcome => outcome.map(Some),
         }
     }

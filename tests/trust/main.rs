@@ -27,3 +27,4 @@ mod shared;
 mod snapshots;
 mod support;
 mod threads;
+mod window;

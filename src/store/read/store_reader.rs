@@ -111,10 +111,14 @@ impl StoreReader {
     fn tail_is_replaced(&self) -> Result<bool> {
         let tail = &self.chain.tail().file;
         let named = self.directory.inode_of(&tail.header.name())?;
+        Ok(self.is_left_behind()? || named != Some(tail.inode))
+    }
+
+    /// Whether overlayfs has given a writer its own copy of the tail.
+    pub fn is_left_behind(&self) -> Result<bool> {
         match self.overlay_is_quiet() {
             Err(error) if error.kind() == ErrorKind::Replaced => Ok(true),
-            Err(error) => Err(error),
-            Ok(_) => Ok(named != Some(tail.inode)),
+            quiet => quiet.map(|_| false),
         }
     }
 

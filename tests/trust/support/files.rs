@@ -23,11 +23,19 @@ pub fn paths(directory: &Path) -> impl Iterator<Item = PathBuf> {
     names.map(|name| directory.join(name))
 }
 
+/// The files of a window's generations have their directory in their names.
 pub fn read(store: &Path) -> Files {
-    let names = names(store).into_iter();
-    names
-        .map(|name| (name.clone(), fs::read(store.join(name)).unwrap()))
-        .collect()
+    let mut files = Files::new();
+    for name in names(store) {
+        let path = store.join(&name);
+        if path.is_dir() {
+            let inside = read(&path).into_iter();
+            files.extend(inside.map(|(file, bytes)| (format!("{name}/{file}"), bytes)));
+        } else {
+            files.insert(name, fs::read(path).unwrap());
+        }
+    }
+    files
 }
 
 /// Makes a directory of exactly these files, in place of any at `store`.
@@ -37,7 +45,9 @@ pub fn write(store: &Path, files: &Files) {
     }
     fs::create_dir(store).unwrap();
     for (name, bytes) in files {
-        fs::write(store.join(name), bytes).unwrap();
+        let path = store.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, bytes).unwrap();
     }
 }
 
