@@ -2,8 +2,11 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use super::reader::AnyReader;
+use crate::format::generations::GenerationList;
+use crate::format::record::{Identity, StoreId};
 use crate::store::check::repair::StoreRepair;
 use crate::store::check::verify::verify_store;
 use crate::store::locate;
@@ -14,6 +17,7 @@ use crate::window::check::{WindowSurvey, is_window};
 use crate::window::repair::repair_window;
 use crate::window::sizing::simulate_window;
 use crate::window::snapshot::copy_window;
+use crate::window::timeline::no_event_time;
 use crate::{Options, Plan, Repair, RepairOptions, Result, ShipOptions, Stats, Verification};
 
 /// Works out the store that `keys` distinct keys would make, without making it.
@@ -31,6 +35,22 @@ pub fn plan(options: &Options, keys: u64) -> Result<Plan> {
         stats,
         single_filter_bytes,
     })
+}
+
+impl Options {
+    /// Gives the error that a new window with these options would for its first event time.
+    #[doc(hidden)]
+    pub fn require_first_time(
+        &self,
+        path: &Path,
+        time: SystemTime,
+        is_confirmed: bool,
+    ) -> Result<()> {
+        let (id, parameters) = (StoreId::default(), self.parameters(0)?);
+        parameters.window.ok_or_else(|| no_event_time(path))?;
+        let list = GenerationList::empty(Identity { id, parameters });
+        list.event_time(path, None, time, is_confirmed).map(drop)
+    }
 }
 
 /// Checks every byte of the store at `path`. It only reads, and works beside a live writer.

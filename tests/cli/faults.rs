@@ -18,11 +18,16 @@ struct Day {
     /// The output of one clean run.
     expected: String,
     keys: u64,
+    /// The calls that get a fault.
+    calls: &'static str,
 }
 
 impl Day {
     fn new(keys: u64) -> Self {
-        let sandbox = Sandbox::with_store(500);
+        Self::after(Sandbox::with_store(500), keys, CHANGES)
+    }
+
+    fn after(sandbox: Sandbox, keys: u64, calls: &'static str) -> Self {
         sandbox.write("input", lines(250..keys) + &lines(400..keys / 2));
         sandbox.ok("mv s original");
         let expected = lines(500..keys);
@@ -30,6 +35,7 @@ impl Day {
             sandbox,
             expected,
             keys,
+            calls,
         }
     }
 
@@ -45,7 +51,7 @@ impl Day {
     /// run's own trace says whether it came as far as the call.
     fn with_each_fault(&self, command: &str, fault: &str, mut check: impl FnMut(&str, Output)) {
         let mut faults = 0;
-        for call in CHANGES.split(',') {
+        for call in self.calls.split(',') {
             let start = format!("{}(", call.trim_start_matches('?'));
             for count in 1.. {
                 self.reset();
@@ -129,6 +135,45 @@ fn a_kill_at_any_call_and_the_same_command_give_one_clean_run() {
         day.assert_done(injection);
     });
     assert!(outcomes.iter().all(|&count| count > 5), "{outcomes:?}");
+}
+
+/// The run turns the window, and drops the generation that has the line `old`.
+fn kill_at_each_flush_of_a_window(window: &str, times: [&str; 3], then: impl Fn(&Sandbox, &str)) {
+    let ([first, second, today], sandbox) = (times, Sandbox::new());
+    sandbox.write("keys", lines(0..500));
+    sandbox.ok(&format!(
+        "(echo old; seq 1499) | everbloom add s --error-rate 1e-12 --seed 1 {window} {first} &&
+         everbloom add s keys {second}"
+    ));
+    let day = Day::after(sandbox, 1700, "fsync,fdatasync,msync");
+    day.with_each_fault(&format!("{FROM_FILE} {today}"), "signal=KILL", |case, _| {
+        day.assert_all_or_nothing(case);
+        day.sandbox.ok(&format!("{FROM_PIPE} {today}"));
+        assert!(day.sandbox.read("days/out") == day.expected, "{case}");
+        assert_eq!(day.recorded(), 1200, "{case}");
+        let rest = "everbloom verify s >/dev/null && echo old | everbloom dedupe s --dry-run";
+        assert_eq!(day.sandbox.ok(rest), "old\n", "{case}");
+        then(&day.sandbox, case);
+    });
+}
+
+#[test]
+fn a_killed_run_on_a_window_is_finished_with_its_refreshes() {
+    let window = "--window 2d --generations 2 --event-time --refresh --capacity 4k";
+    let days = ["--at 2020-01-01", "--at 2020-01-02", "--at 2020-01-04"];
+    kill_at_each_flush_of_a_window(window, days, |sandbox, case| {
+        let forgotten = sandbox.ok("everbloom dedupe s keys --dry-run --at 2020-01-05");
+        assert!(forgotten == lines(0..250), "{case}");
+    });
+}
+
+#[test]
+fn a_killed_run_on_a_window_of_keys_is_finished_across_turns() {
+    kill_at_each_flush_of_a_window("--window-keys 2000", [""; 3], |sandbox, case| {
+        // Only the keys that were in flight at the kill may have gone uncounted, and none counts twice.
+        let time = sandbox.info("s")["window"]["time"].as_u64().unwrap();
+        assert!((2700..=3200).contains(&time), "{case}: {time}");
+    });
 }
 
 #[test]

@@ -30,4 +30,5 @@ mod snapshot;
 mod syncing;
 mod terminal;
 mod verify;
+mod window;
 mod window_runs;

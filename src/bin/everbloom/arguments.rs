@@ -112,21 +112,21 @@ impl EventTime {
         (self.at).map_or(Ok(()), |time| reader.assume_time(time, self.confirm_time))
     }
 
-    /// Refuses a time for a store that is about to be made without event time, and so before it is.
+    /// Refuses a time that a store which is about to be made would refuse, and so before it is made.
     pub fn require_fit(&self, store: &Path, options: &Options) -> anyhow::Result<()> {
         let is_new = || Reader::open(store).is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        let planned = || {
-            everbloom::plan(options, 0)
-                .ok()
-                .map(|plan| plan.stats.parameters.window)
+        let Some(time) = self.at.filter(|_| is_new()) else {
+            return Ok(());
+        };
+        // Making the store says what is wrong with the options.
+        let Ok(plan) = everbloom::plan(options, 0) else {
+            return Ok(());
         };
         anyhow::ensure!(
-            self.at.is_none()
-                || !is_new()
-                || planned().is_none_or(|window| window.is_some_and(|window| window.event_time)),
+            (plan.stats.parameters.window).is_some_and(|window| window.event_time),
             "--at needs a window with event time; make the store with --window and --event-time"
         );
-        Ok(())
+        Ok(options.require_first_time(store, time, self.confirm_time)?)
     }
 }
 
