@@ -158,6 +158,10 @@ func (o *Options) toC() *C.everbloom_options {
 	c.shared = flag(o.Shared)
 	setMilliseconds(&c.turn_wait_ms, o.TurnWait)
 	// End of generated code.
+	// A negative window has become 0. Unless that counts as given, the store would never forget.
+	if o.Window < 0 {
+		c.given |= C.EVERBLOOM_GIVEN_WINDOW_MS
+	}
 	// The library is not told of Wait, so it cannot default to that by itself.
 	if o.TurnWait <= 0 {
 		setMilliseconds(&c.turn_wait_ms, o.Wait)

@@ -5,6 +5,7 @@ import "C"
 
 import (
 	"encoding/hex"
+	"time"
 	"unsafe"
 )
 

@@ -154,7 +154,9 @@ func (w *Writer) AdvanceTimeConfirmed(to time.Time) error {
 func (w *Writer) advanceTime(to time.Time, confirmed bool) error {
 	// UnixMilli wraps around for such a time, as it is when nanoseconds are taken for seconds.
 	milliseconds := int64(math.MaxInt64)
-	if to.Unix() < math.MaxInt64/1000 {
+	if to.Unix() < 0 {
+		milliseconds = 0
+	} else if to.Unix() < math.MaxInt64/1000 {
 		milliseconds = to.UnixMilli()
 	}
 	return w.handle.call(func(failure **C.everbloom_error) {

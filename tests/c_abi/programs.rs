@@ -38,6 +38,11 @@ fn shared_writers_work_together_and_wait_as_long_as_they_say() {
 }
 
 #[test]
+fn a_window_has_its_options_its_time_and_its_statistics() {
+    passes_under_sanitizers("window.c", &[GCC]);
+}
+
+#[test]
 fn the_cpp_header_works_as_cpp17() {
     passes_under_sanitizers("wrapper.cpp", &[CLANGXX]);
 }

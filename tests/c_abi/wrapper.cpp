@@ -20,7 +20,7 @@ using everbloom::writer;
 
 template <class T>
 constexpr bool move_only =
-    std::is_nothrow_move_constructible_v<T> && std::is_nothrow_move_assignable_v<T> &&
+    std::is_nothrow_move_constructible_v<T> &&std::is_nothrow_move_assignable_v<T> &&
     !std::is_copy_constructible_v<T> && std::is_nothrow_destructible_v<T>;
 static_assert(move_only<writer> && move_only<reader> && move_only<everbloom::builder>);
 static_assert(std::is_nothrow_copy_constructible_v<everbloom::error>);
@@ -315,6 +315,31 @@ void shared_writers() {
     THROWS(EVERBLOOM_LOCKED, writer::open("shared"));
 }
 
+void windows() {
+    using std::chrono::hours;
+    auto options = strict();
+    for (const auto length : {hours(-1), hours(0)}) {
+        options.window = length;
+        THROWS(EVERBLOOM_INVALID_ARGUMENT, writer::create("window", options));
+    }
+    options.window = hours(2);
+    options.generations = 2;
+    options.refresh = options.event_time = true;
+    const auto store = writer::create("window", options);
+    const std::chrono::system_clock::time_point start(hours(1000));
+    store.advance_time(start);
+    CHECK(store.insert("a"));
+
+    const auto stats = store.stats();
+    CHECK(stats.window == hours(2) && stats.generations == 2 && stats.refresh && stats.event_time);
+    CHECK(stats.time == 3'600'000'000 && stats.live_generations.size() == 1);
+    CHECK(stats.live_generations[0].expiry == 3'610'800'000);
+    THROWS(EVERBLOOM_INVALID_ARGUMENT, (store.advance_time(start + hours(10'000)), 0));
+    CHECK(store.contains("a"));
+    store.advance_time(start + hours(10'000), true);
+    CHECK(!store.contains("a"));
+}
+
 } // namespace
 
 int main() try {
@@ -329,6 +354,7 @@ int main() try {
     the_log_and_the_counters();
     durations_saturate();
     shared_writers();
+    windows();
     preloading(writer::create("preloaded", strict()));
     preloading(reader::open("preloaded"));
     puts("passed");
