@@ -6,3 +6,5 @@ mod envelope;
 pub mod hostile;
 #[path = "../tests/format/hostile_log.rs"]
 pub mod hostile_log;
+#[path = "../tests/format/hostile_window.rs"]
+pub mod hostile_window;

@@ -13,6 +13,8 @@ use crate::filter::window::{MAX_TIME, Window};
 use crate::os::directory::Directory;
 
 const NO_TIME: u64 = u64::MAX;
+/// Twice a sequence number must fit in a word of the clock file, with room to go on.
+pub const MAX_SEQUENCE: u64 = MAX_TIME / 3;
 
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
@@ -136,7 +138,10 @@ impl GenerationList {
                 keys: record.keys.get(),
             });
         }
-        match slot.id == slot_id(list.identity.id) && list.is_valid() {
+        match slot.id == slot_id(list.identity.id)
+            && slot.sequence <= MAX_SEQUENCE
+            && list.is_valid()
+        {
             true => Ok(list),
             false => Err(Fault::damaged("its list of generations is impossible")),
         }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::directories::{self, MISSING, STALE_LIST, WRONG_STORE};
 use crate::format::bookmark::{self, Bookmark, Slots};
 use crate::format::clock_file::{self, ClockFile, Word};
-use crate::format::generations::{Generation, GenerationList, slot_id};
+use crate::format::generations::{Generation, GenerationList, MAX_SEQUENCE, slot_id};
 use crate::format::manifest::Manifest;
 use crate::format::names::{self, BOOKMARK, CLOCK, GENERATIONS, MANIFEST};
 use crate::os::clock;
@@ -242,7 +242,10 @@ impl<'a> WindowSurvey<'a> {
         Ok(OwnFiles {
             manifest: manifest.clone(),
             list,
-            sequence: slot.map_or(0, |slot| slot.sequence).max(least),
+            sequence: [slot.map_or(0, |slot| slot.sequence), least]
+                .into_iter()
+                .filter(|&sequence| sequence < MAX_SEQUENCE)
+                .fold(0, u64::max),
             bookmark: bookmark.unwrap_or(Bookmark::first(id, &[])),
         })
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{hostile, hostile_log};
+use crate::{hostile, hostile_log, hostile_window};
 
 const INPUTS: usize = 400;
 
@@ -61,6 +61,17 @@ fn hostile_logs() {
     run(
         hostile_log::log,
         0..hostile_log::FIELD_BYTES as u16,
+        INPUTS * 3 / 4,
+    );
+}
+
+#[test]
+fn hostile_windows() {
+    assert!(hostile_window::window(&[0]));
+    // So may most times and counts of a window.
+    run(
+        hostile_window::window,
+        0..hostile_window::FIELD_BYTES as u16,
         INPUTS * 3 / 4,
     );
 }

@@ -26,8 +26,15 @@ pub fn body<'a>(magic: &str, bytes: &'a [u8]) -> Option<&'a [u8]> {
     let body = bytes[24..].get(..u32_at(bytes, 16) as usize)?;
     let sound =
         bytes.starts_with(magic.as_bytes()) && u32_at(bytes, 20) == crc(&[&bytes[..20], body]);
-    let known_features = u32::from(magic == "EVBLMANI");
+    let known_features = if magic == "EVBLMANI" { 3 } else { 0 };
     (sound && u32_at(bytes, 8) == 1 && u32_at(bytes, 12) & !known_features == 0).then_some(body)
+}
+
+/// The body of the latest sound slot in a file that has the bookmark's layout.
+pub fn newest_slot(path: &Path) -> Vec<u8> {
+    let slots = fs::read(path).unwrap();
+    let sound = slots.chunks(8192).filter_map(|slot| body("EVBLMARK", slot));
+    sound.max_by_key(|slot| u64_at(slot, 16)).unwrap().to_vec()
 }
 
 fn is_newer(one: u64, other: u64) -> bool {
@@ -52,6 +59,7 @@ pub struct SubFilter {
 }
 
 pub struct Store {
+    pub id: Vec<u8>,
     seed: u64,
     pub sub_filters: Vec<SubFilter>,
     pub log: Option<Log>,
@@ -114,9 +122,7 @@ impl Store {
             }
         }
 
-        let slots = fs::read(path.join("BOOKMARK")).unwrap();
-        let sound = slots.chunks(8192).filter_map(|slot| body("EVBLMARK", slot));
-        let newest = sound.max_by_key(|slot| u64_at(slot, 16)).unwrap();
+        let newest = &newest_slot(&path.join("BOOKMARK"));
         assert!(newest.starts_with(id) && u64_at(newest, 16) >= u64_at(manifest, 72));
         let logged = log.as_ref().and_then(|log| log.bookmark.clone());
         let bookmark = match logged {
@@ -124,6 +130,7 @@ impl Store {
             _ => newest[24..].to_vec(),
         };
         Self {
+            id: id.to_vec(),
             seed: u64_at(manifest, 48),
             sub_filters,
             log,

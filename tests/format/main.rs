@@ -5,10 +5,13 @@ mod fuzz;
 mod golden;
 mod hostile;
 mod hostile_log;
+mod hostile_window;
 mod independent_log;
 mod independent_reader;
+mod independent_window;
 mod log;
 mod versions;
+mod window;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -23,9 +26,18 @@ fn golden(name: &str) -> PathBuf {
 
 fn copy_of(store: &Path) -> TempDir {
     let copy = tempfile::tempdir().unwrap();
-    for file in fs::read_dir(store).unwrap().map(Result::unwrap) {
-        let bytes = fs::read(file.path()).unwrap();
-        fs::write(copy.path().join(file.file_name()), bytes).unwrap();
-    }
+    copy_into(copy.path(), store);
     copy
+}
+
+fn copy_into(directory: &Path, source: &Path) {
+    for file in fs::read_dir(source).unwrap().map(Result::unwrap) {
+        let (from, to) = (file.path(), directory.join(file.file_name()));
+        if from.is_dir() {
+            fs::create_dir(&to).unwrap();
+            copy_into(&to, &from);
+        } else {
+            fs::write(to, fs::read(from).unwrap()).unwrap();
+        }
+    }
 }

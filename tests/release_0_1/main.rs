@@ -6,3 +6,4 @@ mod logging;
 mod old;
 mod shared;
 mod stores;
+mod window;

@@ -16,6 +16,7 @@ mod rate;
 mod reading;
 mod schedule;
 mod transactions;
+mod window;
 
 use std::ops::Range;
 use std::path::Path;
