@@ -20,7 +20,7 @@ using everbloom::writer;
 
 template <class T>
 constexpr bool move_only =
-    std::is_nothrow_move_constructible_v<T> &&std::is_nothrow_move_assignable_v<T> &&
+    std::is_nothrow_move_constructible_v<T> && std::is_nothrow_move_assignable_v<T> &&
     !std::is_copy_constructible_v<T> && std::is_nothrow_destructible_v<T>;
 static_assert(move_only<writer> && move_only<reader> && move_only<everbloom::builder>);
 static_assert(std::is_nothrow_copy_constructible_v<everbloom::error>);
