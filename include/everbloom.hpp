@@ -656,8 +656,8 @@ public:
         return detail::bookmark(everbloom_writer_bookmark, handle_.get());
     }
 
-    /// Moves the time of a window that has `event_time` forward. An earlier time changes nothing. One
-    /// that is over a year and over ten windows ahead is refused, unless it is `confirmed`.
+    /// Moves the time of a window that has `event_time` forward. An earlier time changes nothing.
+    /// One that is over a year and over ten windows ahead is refused, unless it is `confirmed`.
     template <class Duration>
     void advance_time(std::chrono::time_point<std::chrono::system_clock, Duration> time,
                       bool confirmed = false) const {

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 import types
 
-__all__ = ["Counters", "Damage", "GenerationStats", "Plan", "RepairReport", "Stats", "SubFilterStats", "Verification"]
+__all__ = [
+    "Counters",
+    "Damage",
+    "GenerationStats",
+    "Plan",
+    "RepairReport",
+    "Stats",
+    "SubFilterStats",
+    "Verification",
+]
 
 # Importing `typing` would take longer than all the rest.
 TYPE_CHECKING = False
