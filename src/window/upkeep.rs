@@ -105,7 +105,12 @@ impl Keeper {
         let closed = active.map_or(Ok(()), |active| self.judge(&active, active.close()));
         self.open.activate(None);
         self.open.take_prepared(|_| false);
-        self.close_retired();
+        let mut retired = Ok(());
+        self.open.close_retired(|generation, closed| {
+            if let Err(error) = if_room(self.judge(generation, closed)) {
+                retired = Err(error);
+            }
+        });
         let left = self.turns.leave(self.directory(), || {
             let turn = self.turn(Duty::Insert)?;
             self.require_own_files()?;
@@ -121,7 +126,7 @@ impl Keeper {
             self.reader.clock.set(Word::IsOpen, 0);
             self.reader.clock.flush()
         });
-        closed.and(left).and(self.health.require_good())
+        (closed.and(retired).and(left)).and(self.health.require_good())
     }
 
     /// Closes and deletes what is no longer needed.
