@@ -23,7 +23,7 @@ def test_a_key_stays_for_the_window_and_is_then_forgotten(path, refresh):
         seen.advance_time(date(2020, 1, 8))
         assert seen.insert_batch(["a", "c"]) == [False, True]
         seen.advance_time(date(2020, 1, 10))
-        assert reader.contains_batch("a b c".split()) == [refresh, False, True]
+        assert reader.contains_batch(["a", "b", "c"]) == [refresh, False, True]
         assert len(reader) == 1 + refresh
 
 
