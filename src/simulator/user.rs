@@ -211,6 +211,10 @@ impl<'a> User<'a> {
             }
             opened => opened?,
         };
+        if self.size.is_window && self.is_sharing {
+            // Reading a bookmark that is in doubt writes it again, and the disk must see that.
+            writer.bookmark()?;
+        }
         let (seed, next) = seam::unobserved(|| -> Result<_> {
             Ok((writer.stats()?.parameters.seed, Mark::after(&writer, 0)?))
         })?;
