@@ -40,3 +40,26 @@ fn refuses_bad_parameters_and_makes_nothing() {
         assert!(!sandbox.path("s").exists());
     }
 }
+
+#[test]
+fn no_command_takes_a_dash_for_a_store() {
+    let sandbox = Sandbox::with_store(3);
+    let before = sandbox.listing();
+    for arguments in [
+        "create - --error-rate 1%",
+        "add - keys --error-rate 1%",
+        "dedupe - keys --error-rate 1%",
+        "build - keys --error-rate 1%",
+        "snapshot s -",
+        "snapshot - copy",
+        "check - keys",
+        "info -",
+        "verify -",
+        "repair -",
+    ] {
+        sandbox.fails(&format!("everbloom {arguments}"), &["directory", "./-"]);
+        assert_eq!(sandbox.listing(), before, "{arguments}");
+    }
+    let script = "everbloom snapshot s ./- && everbloom check -c ./- - < keys";
+    assert_eq!(sandbox.ok(script), "3\n");
+}

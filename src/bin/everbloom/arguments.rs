@@ -2,14 +2,26 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use clap::Args;
-use clap::builder::{OsStringValueParser, TypedValueParser};
+use clap::builder::{OsStringValueParser, PathBufValueParser, TypedValueParser};
 use everbloom::{ErrorKind, MAX_BOOKMARK_BYTES, Options, Reader, ShipOptions, Writer};
 
 use crate::numbers::{self, Cap};
+
+/// The parser of each argument that names a store. Elsewhere `-` means a stream, so whoever gives it
+/// here does not want a directory of that name.
+pub fn store_path() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match path.as_os_str() == "-" {
+        true => Err(
+            "a store is a directory, and cannot be standard input or output; write ./- for a \
+             directory of that name",
+        ),
+        false => Ok(path),
+    })
+}
 
 /// The shape of a store. Only what was given is passed on, so that the rest is not contradicted.
 #[derive(Args, Clone)]

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::Writer;
 
-use crate::arguments::{Bookmark, Writing};
+use crate::arguments::{Bookmark, Writing, store_path};
 use crate::input::{self, Echo, Round};
 use crate::progress::Summary;
 use crate::syncing::Feed;
@@ -20,6 +20,7 @@ use crate::text;
 #[command(after_help = "Example:\n  everbloom add seen.bloom --error-rate 1e-9 yesterday.log")]
 pub struct Add {
     /// The store's directory
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     #[command(flatten)]
     input: input::Arguments,

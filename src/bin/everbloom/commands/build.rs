@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use everbloom::Builder;
 
-use crate::arguments::{Bookmark, Parameters, Shipping, required};
+use crate::arguments::{Bookmark, Parameters, Shipping, required, store_path};
 use crate::input::{self, Echo, Round};
 use crate::progress::{Progress, Summary, Unit};
 use crate::{signals, text};
@@ -21,6 +21,7 @@ use crate::{signals, text};
 )]
 pub struct Build {
     /// The directory to make
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     #[command(flatten)]
     input: input::Arguments,

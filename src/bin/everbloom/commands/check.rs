@@ -7,6 +7,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::{Error, ErrorKind, Keys, Reader};
 
+use crate::arguments::store_path;
 use crate::input::{self, Batch, Echo, Round};
 use crate::progress::{Progress, Summary, Unit};
 use crate::{output, text, warning};
@@ -23,6 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 #[command(after_help = "Example:\n  everbloom check seen.bloom today.log --count")]
 pub struct Check {
     /// The store's directory
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     #[command(flatten)]
     input: input::Arguments,

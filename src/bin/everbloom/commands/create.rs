@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::Writer;
 
-use crate::arguments::{Opening, required};
+use crate::arguments::{Opening, required, store_path};
 use crate::progress::Summary;
 use crate::text;
 
@@ -18,6 +18,7 @@ use crate::text;
 #[command(after_help = "Example:\n  everbloom create urls.bloom --error-rate 1% --capacity 10M")]
 pub struct Create {
     /// The directory to make
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     #[command(flatten)]
     summary: Summary,

@@ -7,6 +7,7 @@ use clap::Args;
 use everbloom::{Reader, Stats, Window};
 use serde_json::json;
 
+use crate::arguments::store_path;
 use crate::text::{self, BOLD};
 use crate::{input, json, output};
 
@@ -18,6 +19,7 @@ use crate::{input, json, output};
 #[command(after_help = "Example:\n  everbloom info seen.bloom")]
 pub struct Info {
     /// The store's directory
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     /// Print one JSON object
     #[arg(long)]

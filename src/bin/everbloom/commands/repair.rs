@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::RepairOptions;
 
-use crate::arguments::Locking;
+use crate::arguments::{Locking, store_path};
 use crate::progress::{Progress, Unit};
 use crate::{output, text};
 
@@ -18,6 +18,7 @@ use crate::{output, text};
 #[command(after_help = "Example:\n  everbloom repair seen.bloom --dry-run")]
 pub struct Repair {
     /// The store's directory
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     /// Say what would be done, and change nothing
     #[arg(short = 'n', long)]

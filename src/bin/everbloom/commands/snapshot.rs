@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::arguments::Shipping;
+use crate::arguments::{Shipping, store_path};
 use crate::progress::{Progress, Summary, Unit};
 use crate::{signals, text};
 
@@ -18,9 +18,11 @@ use crate::{signals, text};
 #[command(after_help = "Example:\n  everbloom snapshot seen.bloom backup.bloom --replace")]
 pub struct Snapshot {
     /// The store to copy
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     /// The directory to make
     #[arg(value_name = "DEST")]
+    #[arg(value_parser = store_path())]
     destination: PathBuf,
     #[command(flatten)]
     summary: Summary,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
+use crate::arguments::store_path;
 use crate::progress::{Progress, Unit};
 use crate::{output, text};
 
@@ -16,6 +17,7 @@ use crate::{output, text};
 #[command(after_help = "Example:\n  everbloom verify seen.bloom")]
 pub struct Verify {
     /// The store's directory
+    #[arg(value_parser = store_path())]
     store: PathBuf,
 }
 

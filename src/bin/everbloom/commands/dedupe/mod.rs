@@ -19,7 +19,7 @@ use anyhow::Result;
 use clap::Args;
 use everbloom::Writer;
 
-use crate::arguments::{Bookmark, Writing};
+use crate::arguments::{Bookmark, Writing, store_path};
 use crate::input::{self, Echo, Sources};
 use crate::output::Lines;
 use crate::progress::Summary;
@@ -44,6 +44,7 @@ use output_file::OutputFile;
 )]
 pub struct Dedupe {
     /// The store's directory
+    #[arg(value_parser = store_path())]
     store: PathBuf,
     /// Write the lines to this new file, all or nothing
     ///
