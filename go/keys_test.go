@@ -125,3 +125,11 @@ func TestSlicesMayLieBesidePointers(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoreCanIgnoreCase(t *testing.T) {
+	_, writer, reader := newStore(t, everbloom.Options{IgnoreCase: true})
+	equal(t, must(writer.InsertString("Key")), true)
+	equal(t, must(writer.InsertString("KEY")), false)
+	equal(t, must(reader.ContainsString("kEy")), true)
+	equal(t, must(reader.Stats()).IgnoreCase, true)
+}

@@ -71,6 +71,10 @@ type Options struct {
 	// If true: a window's time moves only by [Writer.AdvanceTime], and not with the clock.
 	EventTime bool
 
+	// If true: the store takes A to Z for a to z in every key, whoever gives it. All other bytes count
+	// as they are.
+	IgnoreCase bool
+
 	// If true: other processes may write to the store at the same time, if they ask for this too. Each
 	// opens a writer of its own. Shared writers and any other kind keep each other out.
 	Shared bool
@@ -155,6 +159,7 @@ func (o *Options) toC() *C.everbloom_options {
 	c.generations = C.uint64_t(o.Generations)
 	c.refresh = flag(o.Refresh)
 	c.event_time = flag(o.EventTime)
+	c.ignore_case = C.uint64_t(flag(o.IgnoreCase))
 	c.shared = flag(o.Shared)
 	setMilliseconds(&c.turn_wait_ms, o.TurnWait)
 	// End of generated code.

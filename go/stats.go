@@ -84,6 +84,9 @@ type Stats struct {
 	// had. It is 0 for any other store, and until the first event time is given.
 	Time uint64
 
+	// True if the store ignores the case of ASCII letters, otherwise false.
+	IgnoreCase bool
+
 	// End of generated code.
 
 	SubFilters []SubFilterStats // oldest first
@@ -194,6 +197,7 @@ func takeStats(result *C.everbloom_stats) Stats {
 	to.Refresh = c.refresh != 0
 	to.EventTime = c.event_time != 0
 	to.Time = uint64(c.time)
+	to.IgnoreCase = c.ignore_case != 0
 	// End of generated code.
 	for _, subFilter := range unsafe.Slice(c.sub_filters, c.sub_filter_count) {
 		to.SubFilters = append(to.SubFilters, subFilterStats(subFilter))

@@ -120,7 +120,7 @@
 /**
  * Initialisers that leave every option at its default.
  */
-#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
+#define EVERBLOOM_OPTIONS_INIT {sizeof(everbloom_options), 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}
 #define EVERBLOOM_REPAIR_OPTIONS_INIT {sizeof(everbloom_repair_options), 0, 0, 0, 0}
 #define EVERBLOOM_SHIP_OPTIONS_INIT {sizeof(everbloom_ship_options), 0, 0, 0}
 
@@ -199,6 +199,11 @@
  * Likewise for `event_time`. Added after 0.1.
  */
 #define EVERBLOOM_GIVEN_EVENT_TIME (1 << 12)
+
+/**
+ * Likewise for `ignore_case`. Added after 0.1.
+ */
+#define EVERBLOOM_GIVEN_IGNORE_CASE (1 << 13)
 
 /**
  * The most bytes that a bookmark can have.
@@ -347,6 +352,12 @@ typedef struct {
    * Added after 0.1.
    */
   uint32_t event_time;
+  /**
+   * Not 0: the store takes A to Z for a to z in every key, whoever gives it. All other bytes count
+   * as they are.
+   * Added after 0.1.
+   */
+  uint64_t ignore_case;
 } everbloom_options;
 
 /**
@@ -564,6 +575,11 @@ typedef struct {
    * Added after 0.1.
    */
   const everbloom_generation_stats *const *live_generations;
+  /**
+   * 1 if the store ignores the case of ASCII letters, otherwise 0.
+   * Added after 0.1.
+   */
+  uint64_t ignore_case;
 } everbloom_stats;
 
 /**

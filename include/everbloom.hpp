@@ -93,6 +93,7 @@ struct options {
     std::optional<std::uint64_t> generations;
     std::optional<bool> refresh;
     std::optional<bool> event_time;
+    std::optional<bool> ignore_case;
     bool shared = false;
     std::chrono::milliseconds turn_wait = {};
     // End of generated code.
@@ -161,6 +162,7 @@ struct stats {
     bool refresh = false;
     bool event_time = false;
     std::uint64_t time = 0;
+    bool ignore_case = false;
     // End of generated code.
     std::vector<sub_filter_stats> sub_filters;
     std::optional<sub_filter_stats> next;
@@ -313,6 +315,7 @@ inline everbloom_options to_c(const options &from) {
     give(from.generations, to.generations, EVERBLOOM_GIVEN_GENERATIONS);
     give(from.refresh, to.refresh, EVERBLOOM_GIVEN_REFRESH);
     give(from.event_time, to.event_time, EVERBLOOM_GIVEN_EVENT_TIME);
+    give(from.ignore_case, to.ignore_case, EVERBLOOM_GIVEN_IGNORE_CASE);
     to.shared = from.shared;
     store(from.turn_wait, to.turn_wait_ms);
     // End of generated code.
@@ -373,6 +376,7 @@ inline stats take(everbloom_stats *result) {
     to.refresh = from.refresh;
     to.event_time = from.event_time;
     to.time = from.time;
+    to.ignore_case = from.ignore_case;
     // End of generated code.
     for (std::size_t i = 0; i < from.sub_filter_count; ++i) {
         to.sub_filters.push_back(known(from.sub_filters[i]));

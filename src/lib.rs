@@ -45,6 +45,7 @@ pub use api::tools::{plan, repair, snapshot, verify};
 pub use api::writer::Writer;
 pub use error::{BatchError, Error, Result};
 pub use error_kind::ErrorKind;
+pub use filter::hash::Hashing;
 pub use filter::kernel::kernel;
 pub use filter::keys::{Keys, Prehashed};
 pub use filter::schedule::Parameters;

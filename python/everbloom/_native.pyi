@@ -62,6 +62,7 @@ class _Options(TypedDict, total=False):
     no_growth: bool | None
     max_size: int | None
     seed: int | None
+    ignore_case: bool | None
 
 class _PlanOptions(_Options, total=False):
     window: _Span

@@ -70,6 +70,7 @@ class Stats(types.SimpleNamespace):
     tightening: float
     no_growth: bool
     seed: int
+    ignore_case: bool
     max_size: int | None
     closed: bool
     """False while a writer has the store, and after one died with it."""

@@ -24,7 +24,6 @@ pub struct Builder {
     /// `None` once it is finished or abandoned.
     builder: Mutex<Option<everbloom::Builder>>,
     destination: PathBuf,
-    seed: u64,
     process: u32,
 }
 
@@ -69,13 +68,7 @@ impl Builder {
         single_host: bool,
         options: Option<&Bound<'_, PyDict>>,
     ) -> PyResult<Self> {
-        let settings = Settings::new(options)?;
-        // Keys are hashed as they are read, so the seed has to be known here.
-        let seed = match settings.seed {
-            Some(seed) => seed,
-            None => getrandom::u64().map_err(|cause| raise(py, "IoError", cause))?,
-        };
-        let (options, ship) = (settings.options.seed(seed), ship(replace, single_host));
+        let (options, ship) = (Settings::new(options)?.options, ship(replace, single_host));
         let mut builder = wait_for_lock(py, wait.unwrap_or_default().0, || {
             Ok(py.detach(|| everbloom::Builder::new(&destination.0, &options, &ship)))
         })?;
@@ -85,7 +78,6 @@ impl Builder {
         Ok(Self {
             builder: Mutex::new(Some(builder)),
             destination: destination.0,
-            seed,
             process: std::process::id(),
         })
     }
@@ -158,8 +150,8 @@ impl Builder {
 impl Target for Builder {
     type Inner<'a> = &'a mut everbloom::Builder;
 
-    fn seed(&self, py: Python<'_>) -> PyResult<u64> {
-        self.detached(py, |_| Ok(self.seed))
+    fn hashing(&self, py: Python<'_>) -> PyResult<everbloom::Hashing> {
+        self.detached(py, |builder| Ok(builder.hashing()))
     }
 
     fn detached<T: Send>(

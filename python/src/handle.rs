@@ -91,13 +91,13 @@ impl Handle {
     #[pyo3(signature = (keys, /))]
     fn preview<'py>(&self, keys: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut batch) = (keys.py(), Batch::with_answers(keys)?);
-        let (seed, mut absent) = (self.0.seed(py)?, Vec::new());
+        let (hashing, mut absent) = (self.0.hashing(py)?, Vec::new());
         batch.run(&self.0, |store, piece, answers| {
             with_keys!(piece, |keys| either!(store, contains_batch(keys, answers)))?;
             for (index, answer) in answers.iter_mut().enumerate() {
                 *answer = !*answer;
                 if *answer {
-                    absent.push(piece.hash(index, seed));
+                    absent.push(piece.hash(index, hashing));
                 }
             }
             Ok(())

@@ -18,7 +18,6 @@ pub struct Settings {
     pub options: Options,
     /// The library is not told, since Ctrl-C could not stop its waiting.
     pub wait: Duration,
-    pub seed: Option<u64>,
     pub is_shared: bool,
     turn_wait: Option<Duration>,
 }
@@ -34,7 +33,8 @@ impl Settings {
             "tightening" => options.tightening(value.extract()?),
             "no_growth" => options.no_growth(value.extract()?),
             "max_size" => options.max_size(Some(value.extract()?)),
-            "seed" => options.seed(*self.seed.insert(value.extract()?)),
+            "seed" => options.seed(value.extract()?),
+            "ignore_case" => options.ignore_case(value.extract()?),
             "window" => options.window(value.extract::<Span>()?.0),
             "window_keys" => options.window_keys(value.extract()?),
             "generations" => options.generations(value.extract()?),

@@ -46,6 +46,7 @@ pub fn stats<'py>(py: Python<'py>, stats: &Stats) -> Record<'py> {
             tightening: stats.parameters.tightening,
             no_growth: stats.parameters.no_growth,
             seed: stats.parameters.seed,
+            ignore_case: stats.parameters.ignore_case,
             max_size: stats.max_size,
             closed: stats.closed,
             keys: stats.keys,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use everbloom::Options;
+use everbloom::{Hashing, Options};
 use pyo3::prelude::*;
 
 use crate::batch::Target;
@@ -240,8 +240,8 @@ impl Slot {
 impl Target for Slot {
     type Inner<'a> = &'a Store;
 
-    fn seed(&self, py: Python<'_>) -> PyResult<u64> {
-        Ok(either!(&*self.pin(py)?, seed()))
+    fn hashing(&self, py: Python<'_>) -> PyResult<Hashing> {
+        Ok(either!(&*self.pin(py)?, hashing()))
     }
 
     fn detached<T: Send>(

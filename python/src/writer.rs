@@ -16,8 +16,8 @@ use crate::slot::{Opener, Role, Slot, Store, open_writer};
 ///
 /// With `mode="open"` it never creates a store, and with `mode="create"` the store must be new. The
 /// options are `error_rate`, `capacity`, `growth`, `tightening`, `no_growth`, `max_size`, `seed`,
-/// `shared`, `wait`, `turn_wait`, `max_log_size` and `single_host`. A store that forgets has
-/// `window` or `window_keys`, and may have `generations`, `refresh` and `event_time`.
+/// `ignore_case`, `shared`, `wait`, `turn_wait`, `max_log_size` and `single_host`. A store that forgets
+/// has `window` or `window_keys`, and may have `generations`, `refresh` and `event_time`.
 ///
 /// With `shared=True`, other processes may write at the same time. Such a writer can be pickled, and
 /// opens again by itself in a forked child.

@@ -12,7 +12,7 @@ use crate::store::read::lookup::{self, Handle};
 use crate::store::read::store_reader::StoreReader;
 use crate::window::reader::WindowReader;
 use crate::window::timeline::no_event_time;
-use crate::{BatchError, Keys, Result, Stats};
+use crate::{BatchError, Hashing, Keys, Result, Stats};
 
 #[expect(
     clippy::large_enum_variant,
@@ -109,7 +109,12 @@ impl Reader {
         with_reader!(&self.0, |reader| reader.preload(&mut cancellable(progress)))
     }
 
-    /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
+    /// How the store hashes its keys, for [`Prehashed`](crate::Prehashed).
+    pub fn hashing(&self) -> Hashing {
+        self.0.identity().parameters.hashing()
+    }
+
+    /// The store's hash seed.
     pub fn seed(&self) -> u64 {
         self.0.identity().parameters.seed
     }

@@ -16,7 +16,7 @@ use crate::store::write::open::{Intent, LockedStore};
 use crate::store::write::transaction::{self, Recorder};
 use crate::window::timeline::no_event_time;
 use crate::window::writer::WindowWriter;
-use crate::{BatchError, Counters, KeySet, Keys, Options, Prepared, Result, Stats};
+use crate::{BatchError, Counters, Hashing, KeySet, Keys, Options, Prepared, Result, Stats};
 
 pub enum Target {
     Store(AnyWriter),
@@ -233,7 +233,12 @@ impl Writer {
             .preload(&mut cancellable(progress)))
     }
 
-    /// The store's hash seed, for [`Prehashed`](crate::Prehashed).
+    /// How the store hashes its keys, for [`Prehashed`](crate::Prehashed).
+    pub fn hashing(&self) -> Hashing {
+        with_target!(&self.inner, |writer| writer.identity().parameters.hashing())
+    }
+
+    /// The store's hash seed.
     pub fn seed(&self) -> u64 {
         with_target!(&self.inner, |writer| writer.identity().parameters.seed)
     }
@@ -283,7 +288,7 @@ impl Writer {
     pub fn key_set(&self) -> Result<KeySet> {
         let recorder = self.recorder()?;
         let parameters = recorder.manifest()?.identity.parameters;
-        let mut keys = KeySet::within(recorder.directory().clone(), parameters.seed)?;
+        let mut keys = KeySet::within(recorder.directory().clone(), parameters.hashing())?;
         keys.lists_repeats =
             (parameters.window).is_some_and(|window| window.refresh && window.counts_keys());
         Ok(keys)

@@ -1,6 +1,6 @@
 //! Option structs. To add a field, put it last, make 0 its default and run `scripts/generate`, which
-//! gives it to C++ and Go. A `u32` is a flag there. `IntoBytes` refuses padding, in which an old
-//! program would leave garbage.
+//! gives it to C++ and Go. It is a flag there if its comment starts with "Not 0:". `IntoBytes` refuses
+//! padding, in which an old program would leave garbage, so a flag that comes alone is a `u64`.
 
 use std::any::type_name;
 use std::time::Duration;
@@ -39,6 +39,8 @@ pub const EVERBLOOM_GIVEN_GENERATIONS: u64 = 1 << 10;
 pub const EVERBLOOM_GIVEN_REFRESH: u64 = 1 << 11;
 /// Likewise for `event_time`. Added after 0.1.
 pub const EVERBLOOM_GIVEN_EVENT_TIME: u64 = 1 << 12;
+/// Likewise for `ignore_case`. Added after 0.1.
+pub const EVERBLOOM_GIVEN_IGNORE_CASE: u64 = 1 << 13;
 
 /// How to make or open a store. Start from EVERBLOOM_OPTIONS_INIT; NULL means the same.
 ///
@@ -103,6 +105,10 @@ pub struct everbloom_options {
     /// Not 0: a window's time moves only by everbloom_writer_advance_time(), and not with the clock.
     /// Added after 0.1.
     pub event_time: u32,
+    /// Not 0: the store takes A to Z for a to z in every key, whoever gives it. All other bytes count
+    /// as they are.
+    /// Added after 0.1.
+    pub ignore_case: u64,
 }
 
 /// How a snapshot or builder puts its store in place. Start from EVERBLOOM_SHIP_OPTIONS_INIT; NULL
@@ -263,6 +269,11 @@ pub(super) unsafe fn store_options(options: *const everbloom_options) -> Result<
         EVERBLOOM_GIVEN_EVENT_TIME,
         c.event_time != 0,
         Options::event_time,
+    )
+    .apply(
+        EVERBLOOM_GIVEN_IGNORE_CASE,
+        c.ignore_case != 0,
+        Options::ignore_case,
     )
     .apply(EVERBLOOM_GIVEN_SEED, c.seed, Options::seed)
     .apply(

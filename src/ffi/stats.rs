@@ -123,6 +123,9 @@ pub struct everbloom_stats {
     /// Those generations, oldest first.
     /// Added after 0.1.
     pub live_generations: *const *const everbloom_generation_stats,
+    /// 1 if the store ignores the case of ASCII letters, otherwise 0.
+    /// Added after 0.1.
+    pub ignore_case: u64,
 }
 
 fn export_sub_filter(stats: &SubFilterStats) -> everbloom_sub_filter_stats {
@@ -186,6 +189,7 @@ pub(super) fn export_stats(stats: &Stats) -> *mut everbloom_stats {
         time: stats.time.unwrap_or(0),
         live_generation_count: stats.generations.len(),
         live_generations: arena.list(stats.generations.iter().map(export_generation).collect()),
+        ignore_case: parameters.ignore_case.into(),
     })
 }
 

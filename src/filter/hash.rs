@@ -3,9 +3,29 @@
 use std::cell::RefCell;
 
 use twox_hash::XxHash3_128;
+use twox_hash::xxhash3_128::{RawHasher, SecretBuffer};
 use xxhash_rust::const_xxh3::const_custom_default_secret;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::case::lowercase;
+
+/// How a store turns keys into hashes, for a [`Prehashed`](crate::Prehashed) to do the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hashing {
+    pub(crate) seed: u64,
+    pub(crate) ignore_case: bool,
+}
+
+impl Hashing {
+    #[inline(always)]
+    pub(crate) fn hash(self, key: &[u8]) -> Hash {
+        match self.ignore_case {
+            false => Hash::of(key, self.seed),
+            true => Hash::of_lowercase(key, self.seed),
+        }
+    }
+}
 
 /// A key's hash, which picks one line and eight bits in it. The same value serves every sub-filter.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
@@ -20,10 +40,28 @@ pub struct Hash {
 impl Hash {
     #[inline(always)]
     pub fn of(key: &[u8], seed: u64) -> Self {
-        let hash = match key.len() {
+        Self::from_xxh3(match key.len() {
             ..=LONGEST_SHORT_KEY => xxh3_128_with_seed(key, seed),
             _ => xxh3_of_long_key(key, seed),
-        };
+        })
+    }
+
+    /// The hash of the key with its ASCII letters in lower case. It is out of line, so that the code for
+    /// other stores stays small.
+    #[inline(never)]
+    fn of_lowercase(key: &[u8], seed: u64) -> Self {
+        // A buffer has to be zeroed first, so most keys get a small one.
+        Self::from_xxh3(match key.len() {
+            ..=64 => xxh3_128_with_seed(lowercase(key, &mut [0; 64]), seed),
+            65..=LONGEST_SHORT_KEY => {
+                xxh3_128_with_seed(lowercase(key, &mut [0; LONGEST_SHORT_KEY]), seed)
+            }
+            _ => xxh3_of_long_lowercase(key, seed),
+        })
+    }
+
+    #[inline(always)]
+    fn from_xxh3(hash: u128) -> Self {
         Self {
             line: (hash >> 64) as u64,
             lanes: hash as u64,
@@ -64,10 +102,34 @@ const LONGEST_SHORT_KEY: usize = 240;
 
 /// The same XXH3-128, in about 60% of the time that `xxhash-rust` takes for a long key.
 ///
-/// `twox-hash` picks its SIMD instructions at run time, but is the slower crate on short keys. Each
-/// thread keeps the secret of its last seed, since deriving it would add 40% to a 256-byte key.
+/// `twox-hash` picks its SIMD instructions at run time, but is the slower crate on short keys.
 #[inline(never)]
 fn xxh3_of_long_key(key: &[u8], seed: u64) -> u128 {
+    with_secret(seed, |secret| {
+        XxHash3_128::oneshot_with_secret(secret, key).expect("the secret has the usual length")
+    })
+}
+
+/// A key of any length goes through one buffer on the stack.
+#[inline(never)]
+fn xxh3_of_long_lowercase(key: &[u8], seed: u64) -> u128 {
+    let mut buffer = [0; 2048];
+    if key.len() <= buffer.len() {
+        return xxh3_of_long_key(lowercase(key, &mut buffer), seed);
+    }
+    with_secret(seed, |secret| {
+        let secret = SecretBuffer::new(seed, secret).expect("the secret has the usual length");
+        let mut hasher = RawHasher::new(secret);
+        for piece in key.chunks(buffer.len()) {
+            hasher.write(lowercase(piece, &mut buffer));
+        }
+        hasher.finish_128()
+    })
+}
+
+/// Each thread keeps the secret of its last seed, since deriving it would add 40% to a 256-byte key.
+#[inline(always)]
+fn with_secret(seed: u64, hash: impl FnOnce(&[u8; 192]) -> u128) -> u128 {
     thread_local! {
         static SEED_AND_SECRET: RefCell<(u64, [u8; 192])> =
             const { RefCell::new((0, const_custom_default_secret(0))) };
@@ -76,7 +138,7 @@ fn xxh3_of_long_key(key: &[u8], seed: u64) -> u128 {
         if last.0 != seed {
             *last = (seed, const_custom_default_secret(seed));
         }
-        XxHash3_128::oneshot_with_secret(&last.1, key).expect("the secret has the usual length")
+        hash(&last.1)
     })
 }
 
@@ -99,6 +161,24 @@ mod tests {
                 let Hash { line, lanes } = Hash::of(key, seed);
                 let whole = u128::from(line) << 64 | u128::from(lanes);
                 assert_eq!(whole, xxh3_128_with_seed(key, seed), "{} bytes", key.len());
+            }
+        }
+    }
+
+    #[test]
+    fn ignoring_case_hashes_the_key_with_only_its_ascii_letters_in_lower_case() {
+        let mut random = fastrand::Rng::with_seed(2);
+        let mut bytes: Vec<_> = (0..=255).cycle().take(4400).collect();
+        for length in 0..=bytes.len() {
+            // Letters at both ends show a piece that is left out.
+            random.shuffle(&mut bytes);
+            let mut key = bytes[..length].to_vec();
+            (key.iter_mut().take(length % 2)).for_each(|first| *first = b'A');
+            (key.iter_mut().rev().take(1)).for_each(|last| *last = b'Z');
+            for seed in [0, random.u64(..)] {
+                let whole = xxh3_128_with_seed(&key.to_ascii_lowercase(), seed);
+                let hash = Hash::of_lowercase(&key, seed);
+                assert_eq!(hash, Hash::from_xxh3(whole), "{length} bytes");
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Batches of keys.
 
-use super::hash::Hash;
+use super::hash::{Hash, Hashing};
 use super::kernel::{Kernel, prefetch, with_simd};
 
 /// How many keys ahead the hashing loop prefetches. A batch's keys may be anywhere in memory.
@@ -29,19 +29,27 @@ pub trait Keys {
     }
 }
 
-/// A key's hash, for [`Keys::prehashed`]. A store with another seed ignores it, and hashes the key.
+/// A key's hash, for [`Keys::prehashed`]. It records how it was made. A store that has another seed,
+/// or differs in whether it ignores case, does not use it, and hashes the key.
 #[derive(Clone, Copy, Debug)]
 pub struct Prehashed {
     hash: Hash,
-    seed: u64,
+    hashing: Hashing,
 }
 
 impl Prehashed {
-    /// Hashes `key` for stores with this [`seed`](crate::Reader::seed).
+    /// Hashes `key` for stores with this [`hashing`](crate::Reader::hashing).
+    #[inline]
+    pub fn with(key: &[u8], hashing: Hashing) -> Self {
+        let hash = hashing.hash(key);
+        Self { hash, hashing }
+    }
+
+    /// Hashes `key` for stores that have this [`seed`](crate::Reader::seed), and do not ignore case.
     #[inline]
     pub fn new(key: &[u8], seed: u64) -> Self {
-        let hash = Hash::of(key, seed);
-        Self { hash, seed }
+        let ignore_case = false;
+        Self::with(key, Hashing { seed, ignore_case })
     }
 }
 
@@ -75,9 +83,19 @@ pub trait Source {
 
 /// A [`Source`] that hashes the caller's keys on demand.
 pub struct Hashed<'a, K: ?Sized> {
-    pub keys: &'a K,
-    pub seed: u64,
-    pub kernel: Kernel,
+    keys: &'a K,
+    hashing: Hashing,
+    kernel: Kernel,
+}
+
+impl<'a, K: ?Sized> Hashed<'a, K> {
+    pub fn new(keys: &'a K, hashing: Hashing, kernel: Kernel) -> Self {
+        Self {
+            keys,
+            hashing,
+            kernel,
+        }
+    }
 }
 
 impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
@@ -86,15 +104,21 @@ impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
     }
 
     fn fill(&self, first: usize, hashes: &mut [Hash]) {
+        let Hashing { seed, ignore_case } = self.hashing;
+        if ignore_case {
+            return hash_each(self.keys, self.hashing, first, hashes);
+        }
         // The hash uses no SIMD kernel, but is faster when compiled with a kernel's instructions.
-        with_simd!(self.kernel, |_simd| hash_each(
-            self.keys, self.seed, first, hashes
-        ));
+        with_simd!(self.kernel, |_simd| {
+            // As a constant, it leaves no test in the loop.
+            let ignore_case = false;
+            hash_each(self.keys, Hashing { seed, ignore_case }, first, hashes)
+        });
     }
 }
 
 #[inline(always)]
-fn hash_each(keys: &(impl Keys + ?Sized), seed: u64, first: usize, hashes: &mut [Hash]) {
+fn hash_each(keys: &(impl Keys + ?Sized), hashing: Hashing, first: usize, hashes: &mut [Hash]) {
     let count = keys.len();
     assert!(first <= count && hashes.len() <= count - first);
     // The last keys have no later key to prefetch. They get their own loop, since testing for that
@@ -102,22 +126,27 @@ fn hash_each(keys: &(impl Keys + ?Sized), seed: u64, first: usize, hashes: &mut 
     let prefetching = (count - first).saturating_sub(KEYS_AHEAD).min(hashes.len());
     let (early, late) = hashes.split_at_mut(prefetching);
     for (index, hash) in (first..count).zip(early) {
-        *hash = hash_at(keys, index, seed, Some(index + KEYS_AHEAD));
+        *hash = hash_at(keys, index, hashing, Some(index + KEYS_AHEAD));
     }
     for (index, hash) in (first + prefetching..count).zip(late) {
-        *hash = hash_at(keys, index, seed, None);
+        *hash = hash_at(keys, index, hashing, None);
     }
 }
 
 #[inline(always)]
-fn hash_at(keys: &(impl Keys + ?Sized), index: usize, seed: u64, later: Option<usize>) -> Hash {
+fn hash_at(
+    keys: &(impl Keys + ?Sized),
+    index: usize,
+    hashing: Hashing,
+    later: Option<usize>,
+) -> Hash {
     match keys.prehashed(index) {
-        Some(prehashed) if prehashed.seed == seed => prehashed.hash,
+        Some(prehashed) if prehashed.hashing == hashing => prehashed.hash,
         _ => {
             if let Some(later) = later {
                 prefetch(keys.key(later).as_ptr());
             }
-            Hash::of(keys.key(index), seed)
+            hashing.hash(keys.key(index))
         }
     }
 }

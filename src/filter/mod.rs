@@ -1,5 +1,6 @@
 //! The filter itself: hashing, sizing, the growth schedule and the SIMD kernels. No I/O.
 
+mod case;
 pub mod hash;
 #[allow(unsafe_code)]
 pub mod kernel;

@@ -2,6 +2,7 @@
 
 use libm::{ceil, pow};
 
+use super::hash::Hashing;
 use super::model::{Density, MAX_LINES_PER_KEY, compound};
 use super::page::LINES_PER_PAGE;
 use super::window::Window;
@@ -28,12 +29,23 @@ pub struct Parameters {
     pub no_growth: bool,
     /// The seed of the hash function.
     pub seed: u64,
+    /// Whether keys that differ only in the case of ASCII letters are one key.
+    pub ignore_case: bool,
     /// When keys are forgotten, or `None` if they never are. In a window, the capacity is a first
     /// guess at the keys in one window, and the growth and tightening are those of each generation.
     pub window: Option<Window>,
 }
 
 impl Parameters {
+    /// How such a store hashes its keys, for [`Prehashed`](crate::Prehashed).
+    #[inline(always)]
+    pub fn hashing(&self) -> Hashing {
+        Hashing {
+            seed: self.seed,
+            ignore_case: self.ignore_case,
+        }
+    }
+
     /// Says which parameter is out of range, if any is.
     pub(crate) fn validate(&self) -> Result<(), String> {
         if self.capacity == 0 {
@@ -218,6 +230,7 @@ mod tests {
         tightening: 0.85,
         no_growth: false,
         seed: 0,
+        ignore_case: false,
         window: None,
     };
 

@@ -6,7 +6,7 @@ use zerocopy::little_endian::{U32, U64};
 use zerocopy::{Immutable, IntoBytes};
 
 use super::names;
-use super::record::{self, Fault, Identity, IdentityRecord, ShapeRecord, crc, take};
+use super::record::{self, Fault, IGNORES_CASE, Identity, IdentityRecord, ShapeRecord, crc, take};
 use crate::Result;
 use crate::filter::page::{PAGE_BITS, PAGE_BYTES, Page};
 use crate::filter::schedule::Shape;
@@ -171,7 +171,8 @@ impl Header {
     pub fn encode(&self, status: Status) -> Vec<u8> {
         let identity = IdentityRecord::new(&self.identity);
         let shape = ShapeRecord::new(self.index, &self.shape);
-        let mut page = record::wrap(MAGIC, &[identity.as_bytes(), shape.as_bytes()]);
+        let body = [identity.as_bytes(), shape.as_bytes()];
+        let mut page = record::wrap_with_features(MAGIC, self.identity.features(), &body);
         page.resize(PAGE_BYTES as usize, 0);
         for (offset, word) in [
             (COUNT_OFFSET, status.keys),
@@ -183,8 +184,9 @@ impl Header {
     }
 
     pub fn decode(page: &[u8]) -> Result<Self, Fault> {
-        let (mut body, _) = record::unwrap(MAGIC, page)?;
+        let (features, mut body, _) = record::unwrap_with_features(MAGIC, IGNORES_CASE, page)?;
         let identity = take::<IdentityRecord>(&mut body)?.decode()?;
+        identity.other_features(features)?;
         let (index, shape) = take::<ShapeRecord>(&mut body)?.decode(&identity.parameters)?;
         if !body.is_empty() {
             return Err(Fault::damaged("its header is too long"));

@@ -6,8 +6,8 @@ use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 use super::header::{Header, State, Status};
 use super::names::MANIFEST;
 use super::record::{
-    self, ENVELOPE_BYTES, Fault, Identity, IdentityRecord, ShapeRecord, WindowRecord, take,
-    take_bytes,
+    self, ENVELOPE_BYTES, Fault, HAS_LOG, IGNORES_CASE, IS_WINDOW, Identity, IdentityRecord,
+    ShapeRecord, WindowRecord, take, take_bytes,
 };
 use crate::os::directory::{Directory, Staged};
 use crate::{Error, Result};
@@ -15,10 +15,6 @@ use crate::{Error, Result};
 const MAGIC: &[u8; 8] = b"EVBLMANI";
 const MAX_BYTES: u64 = 1 << 20;
 const NO_CAP: u64 = u64::MAX;
-/// A required feature, which keeps out the releases that would ignore the log.
-const HAS_LOG: u32 = 1;
-/// A required feature: the store is a window, and has a [`WindowRecord`] in place of listings.
-const IS_WINDOW: u32 = 2;
 
 /// The tags of the optional fields that this release knows.
 const KEY_OPTIONS: u32 = 1;
@@ -174,17 +170,19 @@ impl Manifest {
             Some(window) => (IS_WINDOW, window.as_bytes()),
             None => (if self.has_log { HAS_LOG } else { 0 }, listings.as_bytes()),
         };
+        let features = features | self.identity.features();
         record::wrap_with_features(MAGIC, features, &[store.as_bytes(), middle, &fields])
     }
 
     pub fn decode(bytes: &[u8]) -> Result<Self, Fault> {
         let (features, mut body, after) =
-            record::unwrap_with_features(MAGIC, HAS_LOG | IS_WINDOW, bytes)?;
+            record::unwrap_with_features(MAGIC, HAS_LOG | IS_WINDOW | IGNORES_CASE, bytes)?;
         if !after.is_empty() {
             return Err(Fault::damaged("it has bytes after its end"));
         }
         let store: &StoreRecord = take(&mut body)?;
         let mut identity = store.identity.decode()?;
+        let features = identity.other_features(features)?;
         let count = store.sub_filters.get() as usize;
         match (features, count) {
             (IS_WINDOW, 0) => identity = take::<WindowRecord>(&mut body)?.decode(identity)?,

@@ -13,6 +13,13 @@ use crate::{Error, ErrorKind, Result};
 
 const FORMAT_VERSION: u32 = 1;
 
+/// The required features, which keep out the releases that would misread a file. The store may have a log.
+pub const HAS_LOG: u32 = 1;
+/// The store is a window, whose manifest has a [`WindowRecord`] in place of listings.
+pub const IS_WINDOW: u32 = 2;
+/// The store ignores case. Its sub-filters require this too, since a repair can make a manifest of them.
+pub const IGNORES_CASE: u32 = 4;
+
 /// Why bytes could not be decoded.
 #[derive(Debug, PartialEq)]
 pub enum Fault {
@@ -152,6 +159,27 @@ pub struct Identity {
     pub parameters: Parameters,
 }
 
+impl Identity {
+    /// What the manifest and every header must require, on account of the parameters.
+    pub fn features(&self) -> u32 {
+        flag(self.parameters.ignore_case, IGNORES_CASE)
+    }
+
+    /// Checks the required features of the file that this came from, and gives those that remain.
+    pub fn other_features(&self, features: u32) -> Result<u32, Fault> {
+        match features & IGNORES_CASE == self.features() {
+            true => Ok(features & !IGNORES_CASE),
+            false => Err(Fault::damaged(
+                "it contradicts itself on whether case is ignored",
+            )),
+        }
+    }
+}
+
+fn flag(is_set: bool, bit: u32) -> u32 {
+    u32::from(is_set) * bit
+}
+
 #[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
 pub struct IdentityRecord {
@@ -161,11 +189,16 @@ pub struct IdentityRecord {
     growth: F64,
     tightening: F64,
     seed: U64,
-    no_growth: U64,
+    flags: U64,
 }
 
 impl IdentityRecord {
+    const NO_GROWTH: u32 = 1;
+    const IGNORE_CASE: u32 = 2;
+
     pub fn new(Identity { id, parameters }: &Identity) -> Self {
+        let flags = flag(parameters.no_growth, Self::NO_GROWTH)
+            | flag(parameters.ignore_case, Self::IGNORE_CASE);
         Self {
             id: id.0,
             error_rate: parameters.error_rate.into(),
@@ -173,11 +206,16 @@ impl IdentityRecord {
             growth: parameters.growth.into(),
             tightening: parameters.tightening.into(),
             seed: parameters.seed.into(),
-            no_growth: u64::from(parameters.no_growth).into(),
+            flags: u64::from(flags).into(),
         }
     }
 
     pub fn decode(&self) -> Result<Identity, Fault> {
+        let flags = self.flags.get();
+        if flags > (Self::NO_GROWTH | Self::IGNORE_CASE).into() {
+            return Err(Fault::damaged(format!("its flags {flags:#x} are unknown")));
+        }
+        let has = |bit: u32| flags & u64::from(bit) != 0;
         let parameters = Parameters {
             error_rate: self.error_rate.get(),
             capacity: self.capacity.get(),
@@ -185,10 +223,8 @@ impl IdentityRecord {
             tightening: self.tightening.get(),
             seed: self.seed.get(),
             window: None,
-            no_growth: match self.no_growth.get() {
-                flag @ (0 | 1) => flag == 1,
-                _ => return Err(Fault::damaged("its no-growth flag is neither 0 nor 1")),
-            },
+            no_growth: has(Self::NO_GROWTH),
+            ignore_case: has(Self::IGNORE_CASE),
         };
         parameters.validate().map_err(Fault::Damaged)?;
         let id = StoreId(self.id);
@@ -211,7 +247,6 @@ impl WindowRecord {
     const EVENT_TIME: u32 = 4;
 
     pub fn new(window: &Window) -> Self {
-        let flag = |is_set: bool, bit| u32::from(is_set) * bit;
         let flags = flag(window.counts_keys(), Self::COUNTS_KEYS)
             | flag(window.refresh, Self::REFRESH)
             | flag(window.event_time, Self::EVENT_TIME);

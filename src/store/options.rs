@@ -47,6 +47,7 @@ pub struct Options {
     tightening: Option<f64>,
     no_growth: Option<bool>,
     seed: Option<u64>,
+    ignore_case: Option<bool>,
     window: Option<Duration>,
     window_keys: Option<u64>,
     generations: Option<u32>,
@@ -106,6 +107,12 @@ impl Options {
     /// The seed of the hash function. The default is random.
     pub fn seed(mut self, seed: u64) -> Self {
         self.seed = Some(seed);
+        self
+    }
+
+    /// Takes `A` to `Z` for `a` to `z` in every key, whoever gives it. All other bytes count as they are.
+    pub fn ignore_case(mut self, ignore_case: bool) -> Self {
+        self.ignore_case = Some(ignore_case);
         self
     }
 
@@ -201,6 +208,7 @@ impl Options {
                 .unwrap_or(if window.is_some() { 0.5 } else { 0.85 }),
             no_growth: self.no_growth.unwrap_or(false),
             seed: self.seed.unwrap_or(seed),
+            ignore_case: self.ignore_case.unwrap_or(false),
         };
         parameters.validate().map_err(Error::invalid)?;
         if parameters.no_growth && self.shapes_growth() {
@@ -265,6 +273,7 @@ impl Options {
         .growth(parameters.growth)
         .tightening(parameters.tightening)
         .seed(parameters.seed)
+        .ignore_case(parameters.ignore_case)
     }
 
     fn shapes_growth(&self) -> bool {
@@ -328,6 +337,7 @@ impl Options {
             .or_else(|| differs("no growth set to", no_growth, stored.no_growth))
             .or_else(|| near("growth", self.growth, stored.growth))
             .or_else(|| near("tightening", self.tightening, stored.tightening))
+            .or_else(|| differs("ignore case set to", self.ignore_case, stored.ignore_case))
             .or_else(|| differs("seed", self.seed, stored.seed));
         difference.map_or(Ok(()), |difference| {
             let message =

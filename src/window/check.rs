@@ -269,9 +269,9 @@ impl<'a> WindowSurvey<'a> {
             let found = self.directory.open_child(&name).and_then(|directory| {
                 let manifest = Manifest::read(&directory)?.and_then(Result::ok);
                 // A list that was made again has the id of whatever store was there.
-                let wanted = (generation.id, own.list.identity.parameters.seed);
+                let wanted = (generation.id, own.list.identity.parameters.hashing());
                 let identity = manifest.map(|manifest| manifest.identity);
-                if identity.is_some_and(|found| (found.id, found.parameters.seed) != wanted) {
+                if identity.is_some_and(|found| (found.id, found.parameters.hashing()) != wanted) {
                     return Ok(None);
                 }
                 check(&directory, &mut |done, _| {

@@ -135,12 +135,11 @@ impl WindowReader {
 
     #[inline(always)]
     pub fn hash(&self, key: &[u8]) -> Hash {
-        Hash::of(key, self.identity.parameters.seed)
+        self.identity.parameters.hashing().hash(key)
     }
 
     pub fn hashed<'a, K: Keys + ?Sized>(&self, keys: &'a K) -> Hashed<'a, K> {
-        let (seed, kernel) = (self.identity.parameters.seed, self.kernel);
-        Hashed { keys, seed, kernel }
+        Hashed::new(keys, self.identity.parameters.hashing(), self.kernel)
     }
 
     /// The event time or the count of keys. A damaged word makes it earlier, which loses no key.

@@ -38,6 +38,11 @@ fn shared_writers_work_together_and_wait_as_long_as_they_say() {
 }
 
 #[test]
+fn a_store_can_ignore_case() {
+    passes_under_sanitizers("case.c", &[GCC]);
+}
+
+#[test]
 fn a_window_has_its_options_its_time_and_its_statistics() {
     passes_under_sanitizers("window.c", &[GCC]);
 }

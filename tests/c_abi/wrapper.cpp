@@ -340,6 +340,18 @@ void windows() {
     CHECK(!store.contains("a"));
 }
 
+void ignoring_case() {
+    auto options = strict();
+    options.ignore_case = true;
+    const auto store = writer::create("any case", options);
+    CHECK(store.insert("Key") && store.insert_batch({"KEY", "b"}) == answers{0, 1});
+    CHECK(reader::open("any case").contains("kEY") && store.stats().ignore_case);
+    options.ignore_case = false;
+    writer::create("one case", options).close();
+    options.ignore_case = true;
+    THROWS(EVERBLOOM_MISMATCH, writer::open("one case", options));
+}
+
 } // namespace
 
 int main() try {
@@ -355,6 +367,7 @@ int main() try {
     durations_saturate();
     shared_writers();
     windows();
+    ignoring_case();
     preloading(writer::create("preloaded", strict()));
     preloading(reader::open("preloaded"));
     puts("passed");

@@ -2,6 +2,7 @@
 
 mod add;
 mod build;
+mod case;
 mod check;
 mod compressed;
 mod create;

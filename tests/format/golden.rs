@@ -1,4 +1,4 @@
-//! Stores that the first release wrote. Every later one must read them, and write the same lines.
+//! Stores that earlier versions wrote. Every later one must read them, and write the same lines.
 
 use std::fs;
 use std::path::Path;
@@ -19,11 +19,12 @@ fn options(name: &str) -> Options {
     let options = Options::new().seed(0x0123_4567_89ab_cdef);
     match name {
         "closed" => options.error_rate(1e-9).capacity(200),
+        "ignoring-case" => options.error_rate(1e-9).capacity(200).ignore_case(true),
         _ => options.error_rate(0.1).capacity(400),
     }
 }
 
-/// How both were written. The killed one's writer got no further.
+/// How they were written. The killed one's writer got no further.
 fn write(path: &Path, name: &str) -> Writer {
     let writer = Writer::create(path, &options(name)).unwrap();
     for (line, key) in keys().iter().enumerate() {
@@ -66,8 +67,25 @@ fn they_open_whole_and_can_grow() {
 }
 
 #[test]
+fn the_one_that_ignores_case_has_its_keys_in_both_cases() {
+    let path = golden("ignoring-case");
+    assert_whole(&path);
+    let (reader, independent) = (Reader::open(&path).unwrap(), Store::read(&path));
+    let exact = Reader::open(golden("closed")).unwrap();
+    let mut missed = 0;
+    for key in keys() {
+        for key in [key.to_ascii_uppercase(), key.to_ascii_lowercase()] {
+            assert!(reader.contains(&key).unwrap(), "{key:?}");
+            assert!(independent.contains(key.as_bytes()), "{key:?}");
+            missed += usize::from(!exact.contains(&key).unwrap());
+        }
+    }
+    assert!(missed > 900, "{missed}");
+}
+
+#[test]
 fn the_same_keys_and_seed_give_the_same_lines() {
-    for name in ["closed", "killed"] {
+    for name in ["closed", "killed", "ignoring-case"] {
         let today = tempfile::tempdir().unwrap();
         write(today.path(), name).close().unwrap();
         let [today, then] = [today.path(), &golden(name)].map(Store::read);

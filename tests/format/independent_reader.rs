@@ -26,7 +26,11 @@ pub fn body<'a>(magic: &str, bytes: &'a [u8]) -> Option<&'a [u8]> {
     let body = bytes[24..].get(..u32_at(bytes, 16) as usize)?;
     let sound =
         bytes.starts_with(magic.as_bytes()) && u32_at(bytes, 20) == crc(&[&bytes[..20], body]);
-    let known_features = if magic == "EVBLMANI" { 3 } else { 0 };
+    let known_features = match magic {
+        "EVBLMANI" => 7,
+        "EVBLFILT" => 4,
+        _ => 0,
+    };
     (sound && u32_at(bytes, 8) == 1 && u32_at(bytes, 12) & !known_features == 0).then_some(body)
 }
 
@@ -61,6 +65,7 @@ pub struct SubFilter {
 pub struct Store {
     pub id: Vec<u8>,
     seed: u64,
+    ignores_case: bool,
     pub sub_filters: Vec<SubFilter>,
     pub log: Option<Log>,
     pub bookmark: Vec<u8>,
@@ -70,7 +75,7 @@ impl Store {
     pub fn read(path: &Path) -> Self {
         let manifest = fs::read(path.join("MANIFEST")).unwrap();
         let manifest = body("EVBLMANI", &manifest).unwrap();
-        let id = &manifest[..16];
+        let (id, ignores_case) = (&manifest[..16], u64_at(manifest, 56) & 2 != 0);
         let mut listings = manifest[88..]
             .chunks(48)
             .take(u64_at(manifest, 80) as usize);
@@ -80,6 +85,7 @@ impl Store {
             let file = fs::read(path.join(format!("{index:04}.filter"))).unwrap();
             let (identity, shape) = body("EVBLFILT", &file).unwrap().split_at(64);
             assert_eq!((identity, u32_at(shape, 0)), (&manifest[..64], index));
+            assert_eq!(u32_at(&file, 12) == 4, ignores_case);
             let (index, word) = (index.to_le_bytes(), u64_at(&file, 512));
             let count = if word & 3 <= OPEN {
                 &[0; 8]
@@ -132,6 +138,7 @@ impl Store {
         Self {
             id: id.to_vec(),
             seed: u64_at(manifest, 48),
+            ignores_case,
             sub_filters,
             log,
             bookmark,
@@ -139,7 +146,12 @@ impl Store {
     }
 
     pub fn contains(&self, key: &[u8]) -> bool {
-        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(key, self.seed);
+        let lower = |&byte: &u8| match byte {
+            0x41..=0x5a if self.ignores_case => byte + 0x20,
+            _ => byte,
+        };
+        let key: Vec<_> = key.iter().map(lower).collect();
+        let hash = xxhash_rust::xxh3::xxh3_128_with_seed(&key, self.seed);
         let is_logged = |log: &Log| log.keys.contains_key(&hash);
         self.log.as_ref().is_some_and(is_logged)
             || self.sub_filters.iter().any(

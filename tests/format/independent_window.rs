@@ -29,7 +29,10 @@ impl Window {
     pub fn read(path: &Path) -> Self {
         let [file, clock] = ["MANIFEST", "CLOCK"].map(|name| fs::read(path.join(name)).unwrap());
         let manifest = body("EVBLMANI", &file).unwrap();
-        assert_eq!((u32_at(&file, 12), u64_at(manifest, 80)), (IS_WINDOW, 0));
+        assert_eq!(
+            (u32_at(&file, 12) & !4, u64_at(manifest, 80)),
+            (IS_WINDOW, 0)
+        );
         let (id, record) = (&manifest[..16], &manifest[88..104]);
         assert_eq!(u32_at(record, 12) & EVENT_TIME, EVENT_TIME);
         assert_eq!((body("EVBLTIME", &clock), clock.len()), (Some(id), PAGE));

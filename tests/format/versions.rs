@@ -39,7 +39,7 @@ fn foreign_damaged_and_too_new_are_three_errors() {
     assert_refused(foreign.path(), ErrorKind::NotAStore, "not a store");
 
     for (name, end) in [("MANIFEST", 256), ("0001.filter", 120)] {
-        for (offset, value, need) in [(8, 2, "format version 2"), (12, 4, "features 0x4")] {
+        for (offset, value, need) in [(8, 2, "format version 2"), (12, 128, "features 0x80")] {
             let store = copy_of(&golden("closed"));
             let file = store.path().join(name);
             edit(&file, |bytes| bytes[offset] = value);
@@ -73,4 +73,20 @@ fn unknown_optional_fields_are_kept() {
     let copy = tempfile::tempdir().unwrap();
     snapshot(&store, &copy, &ShipOptions::new(), |_, _| ()).unwrap();
     assert!(has_fields(copy.path()));
+}
+
+#[test]
+fn the_flag_and_the_required_feature_for_ignoring_case_must_agree() {
+    for name in ["closed", "ignoring-case"] {
+        for (file, end) in [("MANIFEST", 256), ("0001.filter", 120)] {
+            for (offset, bit) in [(12, 4), (24 + 56, 2)] {
+                let store = copy_of(&golden(name));
+                edit(&store.path().join(file), |bytes| {
+                    bytes[offset] ^= bit;
+                    reseal(bytes, end);
+                });
+                assert_refused(store.path(), ErrorKind::Damaged, "whether case is ignored");
+            }
+        }
+    }
 }

@@ -1,6 +1,7 @@
 //! The library's promises for a store that one process uses.
 
 mod batches;
+mod case;
 mod counts;
 mod fast_path;
 mod findings;

@@ -48,3 +48,32 @@ fn a_hash_is_used_only_by_a_store_with_its_seed() {
         assert!(keys.iter().all(|key| writer.contains(key).unwrap()));
     }
 }
+
+#[test]
+fn a_hash_is_used_only_by_a_store_that_treats_case_the_same_way() {
+    for ignore_case in [false, true] {
+        let options = options(1e-9, 1000).seed(5);
+        let other = everbloom::plan(&options.clone().ignore_case(!ignore_case), 0).unwrap();
+        let own = everbloom::plan(&options.clone().ignore_case(ignore_case), 0).unwrap();
+        let key = *b"A Key To";
+        for (hash, is_used) in [
+            (Prehashed::with(&key, own.stats.parameters.hashing()), true),
+            (
+                Prehashed::with(&key, other.stats.parameters.hashing()),
+                false,
+            ),
+            (Prehashed::new(&key, 5), !ignore_case),
+        ] {
+            let store = tempfile::tempdir().unwrap();
+            let writer = Writer::create(&store, &options.clone().ignore_case(ignore_case)).unwrap();
+            let batch = Hashed {
+                keys: vec![(key, hash)],
+                read_a_key: Cell::new(false),
+            };
+            writer.append_batch(&batch).unwrap();
+            assert_eq!(batch.read_a_key.get(), !is_used);
+            assert!(writer.contains(key).unwrap());
+            assert_eq!(writer.contains("a key to").unwrap(), ignore_case);
+        }
+    }
+}

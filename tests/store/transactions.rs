@@ -23,7 +23,12 @@ fn count_present(writer: &Writer, numbers: Range<u64>) -> usize {
 #[test]
 fn a_key_set_agrees_with_a_hash_set_as_it_grows() {
     let scratch = tempdir().unwrap();
-    let (mut set, mut model) = (KeySet::new(&scratch, 1).unwrap(), HashSet::new());
+    let hashing = everbloom::plan(&options(0.01, 1), 0)
+        .unwrap()
+        .stats
+        .parameters
+        .hashing();
+    let (mut set, mut model) = (KeySet::new(&scratch, hashing).unwrap(), HashSet::new());
     let mut random = fastrand::Rng::with_seed(1);
     for length in [0, 1, 40, 16_384, 100_000, 3, 300_000] {
         let keys: Vec<_> = (0..length)

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use everbloom::Prehashed;
+use everbloom::{Hashing, Prehashed};
 use pyo3::buffer::{ElementType, PyUntypedBuffer};
 use pyo3::prelude::*;
 
@@ -60,9 +60,9 @@ impl Array {
         Ok(())
     }
 
-    pub fn piece(&self, rows: Range<usize>, seed: u64) -> Result<Piece<'static>, Flaw> {
+    pub fn piece(&self, rows: Range<usize>, hashing: Hashing) -> Result<Piece<'static>, Flaw> {
         let mut hashes = Vec::with_capacity(rows.len());
-        self.read(rows, |key| hashes.push(Prehashed::new(key, seed)))?;
+        self.read(rows, |key| hashes.push(Prehashed::with(key, hashing)))?;
         Ok(Piece::of_hashes(hashes))
     }
 

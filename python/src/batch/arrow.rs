@@ -12,7 +12,7 @@ use arrow_array::{
 };
 use arrow_buffer::ArrowNativeType;
 use arrow_schema::{ArrowError, DataType, Field};
-use everbloom::Prehashed;
+use everbloom::{Hashing, Prehashed};
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
@@ -142,7 +142,7 @@ fn holds_keys(kind: &DataType) -> bool {
 }
 
 /// These rows of a chunk.
-pub fn piece(chunk: &dyn Array, rows: Range<usize>, seed: u64) -> Piece<'_> {
+pub fn piece(chunk: &dyn Array, rows: Range<usize>, hashing: Hashing) -> Piece<'_> {
     match chunk.data_type() {
         DataType::Utf8 => Piece::Packed(packed(chunk.as_string::<i32>(), rows)),
         DataType::Binary => Piece::Packed(packed(chunk.as_binary::<i32>(), rows)),
@@ -161,27 +161,27 @@ pub fn piece(chunk: &dyn Array, rows: Range<usize>, seed: u64) -> Piece<'_> {
             if indexes.iter().any(|&index| index >= values.len()) {
                 outside_buffers();
             }
-            gather(values, indexes.into_iter(), seed)
+            gather(values, indexes.into_iter(), hashing)
         }
-        _ => gather(chunk, rows, seed),
+        _ => gather(chunk, rows, hashing),
     }
 }
 
 /// Any rows of an array that is not a dictionary.
-fn gather(array: &dyn Array, rows: impl Iterator<Item = usize>, seed: u64) -> Piece<'_> {
+fn gather(array: &dyn Array, rows: impl Iterator<Item = usize>, hashing: Hashing) -> Piece<'_> {
     downcast_integer_array!(
         array => {
             let (numbers, mut digits) = (array.values(), itoa::Buffer::new());
-            let hash = |row: usize| Prehashed::new(digits.format(numbers[row]).as_bytes(), seed);
+            let hash = |row: usize| Prehashed::with(digits.format(numbers[row]).as_bytes(), hashing);
             Piece::of_hashes(rows.map(hash).collect())
         }
         DataType::FixedSizeBinary(_) => {
             let array = array.as_fixed_size_binary();
-            Piece::of_hashes(rows.map(|row| Prehashed::new(array.value(row), seed)).collect())
+            Piece::of_hashes(rows.map(|row| Prehashed::with(array.value(row), hashing)).collect())
         }
         _ => {
-            let strings = piece(array, 0..array.len(), seed);
-            Piece::of_hashes(rows.map(|row| strings.hash(row, seed)).collect())
+            let strings = piece(array, 0..array.len(), hashing);
+            Piece::of_hashes(rows.map(|row| strings.hash(row, hashing)).collect())
         }
     )
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use everbloom::{Keys, Prehashed};
+use everbloom::{Hashing, Keys, Prehashed};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 
@@ -39,10 +39,10 @@ impl Piece<'_> {
     }
 
     #[inline]
-    pub fn hash(&self, index: usize, seed: u64) -> Prehashed {
+    pub fn hash(&self, index: usize, hashing: Hashing) -> Prehashed {
         with_keys!(self, |keys| match keys.prehashed(index) {
             Some(hash) => *hash,
-            None => Prehashed::new(keys.key(index), seed),
+            None => Prehashed::with(keys.key(index), hashing),
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use everbloom::BatchError;
+use everbloom::{BatchError, Hashing};
 use pyo3::prelude::*;
 
 use super::layouts::within_buffers;
@@ -15,7 +15,7 @@ use crate::patience::SIGNAL_INTERVAL;
 pub trait Target {
     type Inner<'a>;
 
-    fn seed(&self, py: Python<'_>) -> PyResult<u64>;
+    fn hashing(&self, py: Python<'_>) -> PyResult<Hashing>;
 
     /// Runs `work` without the GIL.
     fn detached<T: Send>(
@@ -83,8 +83,8 @@ impl<'py> Batch<'py> {
         mut apply: impl FnMut(&mut T::Inner<'_>, &Piece<'_>, &mut [bool]) -> Result<(), Stop> + Send,
     ) -> PyResult<()> {
         let (py, tally) = (self.py, &mut self.tally);
-        let seed = target.seed(py)?;
-        while let Some(chunk) = self.source.next(seed)? {
+        let hashing = target.hashing(py)?;
+        while let Some(chunk) = self.source.next(hashing)? {
             let first = tally.applied;
             // This only saves growing it later.
             let _ = (tally.answers.as_mut()).map(|answers| answers.try_reserve(chunk.len()));
@@ -92,7 +92,7 @@ impl<'py> Batch<'py> {
                 let flaw = target.detached(py, |mut inner| {
                     let mut apply =
                         |piece: &Piece<'_>, answers: &mut _| apply(&mut inner, piece, answers);
-                    within_buffers(|| tally.advance(&chunk, first, seed, &mut apply))
+                    within_buffers(|| tally.advance(&chunk, first, hashing, &mut apply))
                         .unwrap_or(Ok(Some(Flaw::OutsideBuffers)))
                 })?;
                 flaw.map_or(Ok(()), |flaw| Err(flaw.raise(py, tally.applied)))?;
@@ -145,14 +145,14 @@ impl Tally {
         &mut self,
         chunk: &Chunk,
         first: usize,
-        seed: u64,
+        hashing: Hashing,
         apply: Apply<'_>,
     ) -> everbloom::Result<Option<Flaw>> {
         let (mut start, mut unwanted) = (None, Vec::new());
         loop {
             let row = self.applied - first;
             let count = PIECE_KEYS.min(chunk.len() - row);
-            let piece = match chunk.piece(row..row + count, seed) {
+            let piece = match chunk.piece(row..row + count, hashing) {
                 Ok(piece) => piece,
                 Err(flaw) => return Ok(Some(flaw)),
             };

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use everbloom::Prehashed;
+use everbloom::{Hashing, Prehashed};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList, PyString};
 
@@ -30,11 +30,11 @@ impl Chunk {
         }
     }
 
-    pub fn piece(&self, rows: Range<usize>, seed: u64) -> Result<Piece<'_>, Flaw> {
+    pub fn piece(&self, rows: Range<usize>, hashing: Hashing) -> Result<Piece<'_>, Flaw> {
         match self {
             Self::Hashes(hashes) => Ok(Piece::Hashes(Hashes(hashes[rows].into()))),
-            Self::Array(array) => array.piece(rows, seed),
-            Self::Arrow(array) => Ok(arrow::piece(array, rows, seed)),
+            Self::Array(array) => array.piece(rows, hashing),
+            Self::Arrow(array) => Ok(arrow::piece(array, rows, hashing)),
         }
     }
 }
@@ -102,8 +102,8 @@ impl<'py> Source<'py> {
         }
     }
 
-    /// The next keys, for a store with this seed.
-    pub fn next(&mut self, seed: u64) -> PyResult<Option<Chunk>> {
+    /// The next keys, for a store with this hashing.
+    pub fn next(&mut self, hashing: Hashing) -> PyResult<Option<Chunk>> {
         self.failure.take().map_or(Ok(()), Err)?;
         // Each source is put back if it may have more.
         let chunk = match std::mem::replace(&mut self.reading, Reading::Finished) {
@@ -118,7 +118,7 @@ impl<'py> Source<'py> {
             }
             Reading::Objects(objects) => {
                 let mut hashes = Vec::with_capacity(PIECE_KEYS);
-                let hash = |key: &[u8]| hashes.push(Prehashed::new(key, seed));
+                let hash = |key: &[u8]| hashes.push(Prehashed::with(key, hashing));
                 self.failure = objects.read(self.position, hash).err();
                 if hashes.len() == PIECE_KEYS {
                     self.reading = Reading::Objects(objects);

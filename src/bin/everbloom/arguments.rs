@@ -54,6 +54,10 @@ pub struct Parameters {
     /// Seed of the hash [default: random]
     #[arg(long, value_parser = numbers::seed)]
     pub seed: Option<u64>,
+
+    /// Take A-Z for a-z in every key, in this run and for every later user of the store
+    #[arg(long)]
+    pub ignore_case: bool,
 }
 
 /// The parameters of a store that forgets.
@@ -154,6 +158,11 @@ impl Parameters {
         let options = set(options, self.tightening, Options::tightening);
         let options = set(options, self.no_growth.then_some(true), Options::no_growth);
         let options = set(options, self.max_size.map(|cap| cap.0), Options::max_size);
+        let options = set(
+            options,
+            self.ignore_case.then_some(true),
+            Options::ignore_case,
+        );
         set(options, self.seed, Options::seed)
     }
 }

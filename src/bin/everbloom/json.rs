@@ -16,6 +16,7 @@ pub fn line(stats: &Stats, mut more: Value) -> String {
         ("growth", json!(parameters.growth)),
         ("tightening", json!(parameters.tightening)),
         ("no_growth", json!(parameters.no_growth)),
+        ("ignore_case", json!(parameters.ignore_case)),
         ("max_size", json!(stats.max_size)),
         ("sub_filters", stats.sub_filters.iter().map(entry).collect()),
         (

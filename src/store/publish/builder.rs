@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::spool::Spool;
 use super::staging::Staging;
-use crate::filter::hash::Hash;
+use crate::filter::hash::{Hash, Hashing};
 use crate::filter::kernel::Kernel;
 use crate::filter::keys::{Hashed, Source};
 use crate::format::bookmark::Bookmark;
@@ -17,7 +17,7 @@ use crate::store::write::addition::Adder;
 use crate::store::write::create;
 use crate::store::write::open::LockedStore;
 use crate::store::write::sole_writer::SoleWriter;
-use crate::{Error, ErrorKind, Keys, Options, Parameters, Result, ShipOptions, Stats};
+use crate::{Error, ErrorKind, Keys, Options, Result, ShipOptions, Stats};
 
 /// Collects keys, then makes a store whose first sub-filter is sized for the distinct ones.
 ///
@@ -27,7 +27,7 @@ pub struct Builder {
     staging: Staging,
     spool: Spool,
     options: Options,
-    seed: u64,
+    hashing: Hashing,
     kernel: Kernel,
     /// A buffer for the hashes of the batch that is being added.
     hashes: Vec<Hash>,
@@ -48,8 +48,8 @@ impl Builder {
                 "a build takes its capacity from its input; leave the capacity out",
             ));
         }
-        let Parameters { seed, window, .. } = options.parameters(create::new_seed()?)?;
-        if window.is_some() {
+        let parameters = options.parameters(create::new_seed()?)?;
+        if parameters.window.is_some() {
             return Err(Error::invalid(
                 "a build makes a store that keeps its keys; create a window, and add the keys to it",
             ));
@@ -59,14 +59,19 @@ impl Builder {
         Ok(Self {
             spool: Spool::new(staging.directory.scratch_file()?),
             staging,
-            options: options.clone().seed(seed),
-            seed,
+            options: options.clone().seed(parameters.seed),
+            hashing: parameters.hashing(),
             kernel,
             hashes: Vec::new(),
             bookmark: Vec::new(),
             key_options: None,
             allow_empty: false,
         })
+    }
+
+    /// How the store hashes its keys, for [`Prehashed`](crate::Prehashed).
+    pub fn hashing(&self) -> Hashing {
+        self.hashing
     }
 
     /// Adds a key. Repeats take no room in the store.
@@ -80,11 +85,10 @@ impl Builder {
             .lock
             .owner
             .require_own(self.staging.directory.path())?;
-        let (seed, kernel) = (self.seed, self.kernel);
         for first in (0..keys.len()).step_by(SWEEP_KEYS) {
             self.hashes
                 .resize(SWEEP_KEYS.min(keys.len() - first), Hash::default());
-            Hashed { keys, seed, kernel }.fill(first, &mut self.hashes);
+            Hashed::new(keys, self.hashing, self.kernel).fill(first, &mut self.hashes);
             self.hashes
                 .iter()
                 .try_for_each(|&hash| self.spool.push(hash))?;

@@ -33,7 +33,7 @@ pub trait Handle {
 
     #[inline(always)]
     fn hash(&self, key: &[u8]) -> Hash {
-        Hash::of(key, self.chain().identity.parameters.seed)
+        self.chain().identity.parameters.hashing().hash(key)
     }
 
     /// See [`Chain::preload`].
@@ -43,8 +43,11 @@ pub trait Handle {
     }
 
     fn hashed<'a, K: Keys + ?Sized>(&self, keys: &'a K) -> Hashed<'a, K> {
-        let (seed, kernel) = (self.chain().identity.parameters.seed, self.chain().kernel);
-        Hashed { keys, seed, kernel }
+        Hashed::new(
+            keys,
+            self.chain().identity.parameters.hashing(),
+            self.chain().kernel,
+        )
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use zerocopy::IntoBytes;
 
-use crate::filter::hash::Hash;
+use crate::filter::hash::{Hash, Hashing};
 use crate::filter::kernel::{Kernel, Line, Simd, prefetch, with_simd};
 use crate::filter::keys::{Hashed, Source};
 use crate::os::directory::Directory;
@@ -25,7 +25,7 @@ const HASH_BYTES: u64 = size_of::<Hash>() as u64;
 /// chance of under 1e-17, far below any error rate that a store can have.
 pub struct KeySet {
     directory: Directory,
-    seed: u64,
+    hashing: Hashing,
     kernel: Kernel,
     list: HashList,
     table: Table,
@@ -36,12 +36,12 @@ pub struct KeySet {
 }
 
 impl KeySet {
-    /// An empty set for stores with this seed. Its files are in `directory`, and have no names.
-    pub fn new(directory: impl AsRef<Path>, seed: u64) -> Result<Self> {
-        Self::within(Directory::open(directory.as_ref())?, seed)
+    /// An empty set for stores with this hashing. Its files are in `directory`, and have no names.
+    pub fn new(directory: impl AsRef<Path>, hashing: Hashing) -> Result<Self> {
+        Self::within(Directory::open(directory.as_ref())?, hashing)
     }
 
-    pub(crate) fn within(directory: Directory, seed: u64) -> Result<Self> {
+    pub(crate) fn within(directory: Directory, hashing: Hashing) -> Result<Self> {
         Ok(Self {
             list: HashList::new(directory.scratch_file()?, 0, 0),
             table: Table::new(&directory, Table::FIRST_SLOTS)?,
@@ -50,7 +50,7 @@ impl KeySet {
             distinct: 0,
             lists_repeats: false,
             directory,
-            seed,
+            hashing,
         })
     }
 
@@ -71,11 +71,11 @@ impl KeySet {
     /// If `marks` is not as long as `keys`.
     pub fn keep_firsts(&mut self, keys: &(impl Keys + ?Sized), marks: &mut [bool]) -> Result<()> {
         assert_eq!(keys.len(), marks.len(), "each key needs a mark");
-        let (seed, kernel) = (self.seed, self.kernel);
+        let (hashing, kernel) = (self.hashing, self.kernel);
         for (marks, first) in marks.chunks_mut(SWEEP_KEYS).zip((0..).step_by(SWEEP_KEYS)) {
             self.make_room(marks.len() as u64)?;
             self.buffer.resize(marks.len(), Hash::default());
-            Hashed { keys, seed, kernel }.fill(first, &mut self.buffer);
+            Hashed::new(keys, hashing, kernel).fill(first, &mut self.buffer);
             let marked = keep_marked(&mut self.buffer, marks.iter().copied());
             let mut is_new = vec![false; marked.len()];
             self.table.insert_each(kernel, marked, &mut is_new);
@@ -102,9 +102,9 @@ impl KeySet {
         })
     }
 
-    /// The hashes, for the store with this seed.
-    pub(crate) fn into_list(self, seed: u64) -> Result<HashList> {
-        match seed == self.seed {
+    /// The hashes, for the store with this hashing.
+    pub(crate) fn into_list(self, hashing: Hashing) -> Result<HashList> {
+        match hashing == self.hashing {
             true => Ok(self.list),
             false => Err(Error::invalid("the keys were hashed for another store")),
         }

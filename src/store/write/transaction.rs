@@ -210,7 +210,7 @@ impl<'a> Prepared<'a> {
 
 fn reserve_for(writer: &dyn Recorder, keys: KeySet) -> Result<HashList> {
     let distinct = keys.len();
-    let hashes = keys.into_list(writer.manifest()?.identity.parameters.seed)?;
+    let hashes = keys.into_list(writer.manifest()?.identity.parameters.hashing())?;
     writer.reserve(distinct).map(|()| hashes)
 }
 

@@ -15,7 +15,7 @@ pub fn generate(part: &str, c_type: &str) -> Vec<String> {
 fn member(field: &Field) -> String {
     let name = field.name_without_unit();
     let (cpp_type, default) = match field.kind {
-        Type::Flag => ("bool", "false"),
+        Type::Flag(_) => ("bool", "false"),
         Type::Integer if name == "max_size" => ("std::uint64_t", "no_max_size"),
         Type::Integer => ("std::uint64_t", "0"),
         Type::Real => ("double", "0"),

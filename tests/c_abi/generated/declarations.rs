@@ -22,8 +22,8 @@ const BY_HAND: [&str; 11] = [
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type {
-    /// A `uint32_t`, which the ABI uses for true and false.
-    Flag,
+    /// An integer of this C type, whose documentation says that it is true or false.
+    Flag(&'static str),
     Integer,
     Real,
     /// An integer whose name ends in `_ms`.
@@ -70,7 +70,9 @@ pub fn fields(c_type: &str) -> Vec<Field> {
         let kind = match type_name {
             _ if BY_HAND.contains(&name) => continue,
             "uint32_t" | "uint64_t" if without_unit(name) != name => Type::Duration,
-            "uint32_t" => Type::Flag,
+            _ if doc[0].starts_with("Not 0:") || doc[0].starts_with("1 if ") => {
+                Type::Flag(type_name)
+            }
             "uint64_t" => Type::Integer,
             "double" => Type::Real,
             _ => panic!("convert `{declaration}` by hand, and add it to BY_HAND"),

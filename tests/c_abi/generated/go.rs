@@ -41,7 +41,7 @@ fn bit_if_pointer(field: &Field) -> Option<&String> {
 fn member(field: &Field) -> Vec<String> {
     let pointer = bit_if_pointer(field).map_or("", |_| "*");
     let go_type = match field.kind {
-        Type::Flag => "bool",
+        Type::Flag(_) => "bool",
         Type::Integer => "uint64",
         Type::Real => "float64",
         Type::Duration => "time.Duration",
@@ -56,7 +56,8 @@ fn member(field: &Field) -> Vec<String> {
 fn to_c(field: &Field) -> Vec<String> {
     let (c, go) = (field.name, camel_case(field.name_without_unit()));
     let store = |value: String| match field.kind {
-        Type::Flag => format!("c.{c} = flag({value})"),
+        Type::Flag("uint32_t") => format!("c.{c} = flag({value})"),
+        Type::Flag(wider) => format!("c.{c} = C.{wider}(flag({value}))"),
         Type::Integer => format!("c.{c} = C.uint64_t({value})"),
         Type::Real => format!("c.{c} = C.double({value})"),
         Type::Duration => format!("setMilliseconds(&c.{c}, {value})"),
@@ -75,7 +76,7 @@ fn to_c(field: &Field) -> Vec<String> {
 fn from_c(field: &Field) -> Vec<String> {
     let (c, go) = (field.name, camel_case(field.name_without_unit()));
     vec![match field.kind {
-        Type::Flag => format!("to.{go} = c.{c} != 0"),
+        Type::Flag(_) => format!("to.{go} = c.{c} != 0"),
         Type::Integer => format!("to.{go} = uint64(c.{c})"),
         Type::Real => format!("to.{go} = float64(c.{c})"),
         Type::Duration => format!("to.{go} = durationOf(uint64(c.{c}))"),

@@ -171,7 +171,12 @@ fn parameters(stats: &Stats) -> String {
             parameters.growth, parameters.tightening
         ),
     };
-    format!("{growth}, seed {}", parameters.seed)
+    let case = if parameters.ignore_case {
+        ", ignoring case"
+    } else {
+        ""
+    };
+    format!("{growth}{case}, seed {}", parameters.seed)
 }
 
 /// Escapes what a terminal would obey.

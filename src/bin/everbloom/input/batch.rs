@@ -4,7 +4,7 @@ use std::iter;
 use std::ops::Range;
 use std::sync::Arc;
 
-use everbloom::{Keys, Prehashed};
+use everbloom::{Hashing, Keys, Prehashed};
 
 /// Where a record and its key are. A buffer holds a few records of 16 MiB at most, so 32 bits do.
 #[derive(Clone, Copy)]
@@ -151,11 +151,11 @@ impl Batch {
         }
     }
 
-    pub(super) fn hash(&mut self, seed: u64) {
+    pub(super) fn hash(&mut self, hashing: Hashing) {
         let bytes = self.records.key_bytes(&self.buffer);
         let keys = self.records.lines.iter().map(|line| line.key(bytes));
         self.hashes
-            .extend(keys.map(|key| Prehashed::new(key, seed)));
+            .extend(keys.map(|key| Prehashed::with(key, hashing)));
     }
 
     pub(super) fn byte_count(&self) -> usize {

@@ -23,7 +23,7 @@ use std::{mem, thread};
 use anyhow::{Context, Result};
 use clap::Args;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
-use everbloom::{Builder, Keys, Reader, Stats, Writer};
+use everbloom::{Builder, Hashing, Keys, Reader, Stats, Writer};
 
 use batch::Delivery;
 pub use batch::{Batch, Selection};
@@ -85,7 +85,7 @@ impl Arguments {
             },
             terminator: if self.zero_terminated { 0 } else { b'\n' },
             refuses_quoted_keys: false,
-            seed: None,
+            hashing: None,
             echo,
             wants_digest: false,
         })
@@ -98,7 +98,7 @@ pub struct Sources {
     keys: KeyMaker,
     terminator: u8,
     refuses_quoted_keys: bool,
-    seed: Option<u64>,
+    hashing: Option<Hashing>,
     echo: Echo,
     wants_digest: bool,
 }
@@ -125,7 +125,7 @@ impl Sources {
         if let Some(message) = note::warning(&self.keys.options, stats) {
             warning::print(&message);
         }
-        self.hashed_with(stats.parameters.seed)
+        self.hashed_with(stats.parameters.hashing())
     }
 
     /// Applies the store's key options without a warning. It is usual to look up keys that come in
@@ -136,7 +136,7 @@ impl Sources {
             self.refuses_quoted_keys =
                 note::settle_quotes(&mut self.keys.options, &reader.stats()?);
         }
-        Ok(self.hashed_with(reader.seed()))
+        Ok(self.hashed_with(reader.hashing()))
     }
 
     /// Has the store that is being built note this run's key options.
@@ -151,9 +151,9 @@ impl Sources {
         self
     }
 
-    /// Has the reading thread hash the keys too, for a store with this seed.
-    pub fn hashed_with(mut self, seed: u64) -> Self {
-        self.seed = Some(seed);
+    /// Has the reading thread hash the keys too, for a store with this hashing.
+    pub fn hashed_with(mut self, hashing: Hashing) -> Self {
+        self.hashing = Some(hashing);
         self
     }
 
@@ -169,17 +169,17 @@ impl Sources {
         }
         let meter = progress.meter();
         let (mut filled, batches) = bounded(READ_AHEAD);
-        let mut seed = self.seed;
+        let mut hashing = self.hashing;
         if let Parts::JsonFields(paths) = self.keys.options.parts() {
             let parser = || JsonLines::new(self.keys.clone(), paths.to_vec());
-            filled = parallel::start(parser, seed.take(), &filled)?;
+            filled = parallel::start(parser, hashing.take(), &filled)?;
         }
         let (used, spares) = unbounded();
         // Never joined, because it may be blocked in a read for ever.
         let reading = thread::Builder::new().spawn(move || {
             let splitter = Splitter {
                 terminator: self.terminator,
-                seed,
+                hashing,
                 filled,
                 spares,
             };

@@ -6,6 +6,7 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, Sender, bounded};
+use everbloom::Hashing;
 use memchr::memchr_iter;
 
 use super::batch::{Batch, Delivery, Line, Records};
@@ -35,7 +36,7 @@ struct Inbox {
 /// in the order that they went in.
 pub fn start<P: Parser + Send + 'static>(
     parser: impl Fn() -> P,
-    seed: Option<u64>,
+    hashing: Option<Hashing>,
     parsed: &Sender<Result<Delivery>>,
 ) -> Result<Sender<Result<Delivery>>> {
     let (unparsed, batches) = bounded(THREADS);
@@ -47,7 +48,7 @@ pub fn start<P: Parser + Send + 'static>(
     }));
     for _ in 0..THREADS {
         let (inbox, parsed, parser) = (inbox.clone(), parsed.clone(), parser());
-        let started = thread::Builder::new().spawn(move || serve(&inbox, parser, seed, &parsed));
+        let started = thread::Builder::new().spawn(move || serve(&inbox, parser, hashing, &parsed));
         started.context("cannot start a thread to parse the input")?;
     }
     Ok(unparsed)
@@ -57,7 +58,7 @@ pub fn start<P: Parser + Send + 'static>(
 fn serve(
     inbox: &Mutex<Inbox>,
     mut parser: impl Parser,
-    seed: Option<u64>,
+    hashing: Option<Hashing>,
     parsed: &Sender<Result<Delivery>>,
 ) -> Option<()> {
     let mut lines = Vec::new();
@@ -73,7 +74,7 @@ fn serve(
         let mut outcome = Ok(());
         if let Ok(Delivery::Batch(batch)) = &mut delivery {
             outcome = parse(batch, &mut parser, &mut lines);
-            seed.into_iter().for_each(|seed| batch.hash(seed));
+            hashing.into_iter().for_each(|hashing| batch.hash(hashing));
         }
         last_is_sent.recv().ok()?;
         parsed.send(delivery).ok()?;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
 use crossbeam_channel::{Receiver, Sender};
+use everbloom::Hashing;
 use memchr::memchr_iter;
 
 use super::batch::{Batch, Delivery, Origin, Records};
@@ -69,7 +70,7 @@ struct Position {
 pub struct Splitter {
     pub terminator: u8,
     /// If given, the keys are hashed as they are split.
-    pub seed: Option<u64>,
+    pub hashing: Option<Hashing>,
     pub filled: Sender<Result<Delivery>>,
     pub spares: Receiver<Batch>,
 }
@@ -113,8 +114,8 @@ impl Splitter {
             let tail = rest.as_ref().map_or(0..0, Range::clone);
             unfinished = tail.len();
             if !batch.records.is_empty() {
-                if let Some(seed) = self.seed {
-                    batch.hash(seed);
+                if let Some(hashing) = self.hashing {
+                    batch.hash(hashing);
                 }
                 let mut next = self.spare();
                 next.space(0, unfinished)

@@ -32,7 +32,7 @@ pub fn run(sources: Sources, mut output: Lines, store: &Path, opening: &Opening)
     if let Some(cap) = given.max_size {
         stats.max_size = cap.0;
     }
-    let mut keys = KeySet::new(env::temp_dir(), stats.parameters.seed)
+    let mut keys = KeySet::new(env::temp_dir(), stats.parameters.hashing())
         .map_err(|error| anyhow::anyhow!("{error}"))
         .context("cannot make scratch files; set TMPDIR to a directory for them")?;
     let look_up = |batch: &Batch, known: &mut [bool]| match &reader {
