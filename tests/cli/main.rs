@@ -1,6 +1,7 @@
 //! The `everbloom` command, run as users run it.
 
 mod add;
+mod also;
 mod build;
 mod case;
 mod check;

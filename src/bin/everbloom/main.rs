@@ -4,6 +4,7 @@ mod arguments;
 mod closed_streams;
 mod commands;
 mod failure;
+mod followed;
 mod input;
 mod json;
 mod numbers;

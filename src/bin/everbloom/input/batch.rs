@@ -199,6 +199,11 @@ impl Selection<'_> {
         self.indexes.len() + self.keyless.len()
     }
 
+    /// Where each of its keys is among the batch's.
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.indexes.iter().map(|&index| index as usize)
+    }
+
     /// Leaves out the records that have no key.
     pub fn only_keyed(self) -> Self {
         Self {

@@ -23,14 +23,14 @@ use std::{mem, thread};
 use anyhow::{Context, Result};
 use clap::Args;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
-use everbloom::{Builder, Hashing, Keys, Reader, Stats, Writer};
+use everbloom::{Builder, Hashing, Keys, Stats, Writer};
 
 use batch::Delivery;
 pub use batch::{Batch, Selection};
 use digest::Digest;
 use formats::{JsonLines, Plain, Table};
 use key::{KeyMaker, Missing};
-pub use note::printable;
+pub use note::{Quoting, printable};
 use options::{KeyOptions, Parts};
 use parallel::Deferred;
 pub use source::Echo;
@@ -128,15 +128,16 @@ impl Sources {
         self.hashed_with(stats.parameters.hashing())
     }
 
-    /// Applies the store's key options without a warning. It is usual to look up keys that come in
-    /// another form than those that filled the store.
-    pub fn for_lookups(mut self, reader: &Reader) -> Result<Self> {
-        // Statistics take time in step with the store's size, so they are fetched only if needed.
-        if self.keys.options.is_table() {
-            self.refuses_quoted_keys =
-                note::settle_quotes(&mut self.keys.options, &reader.stats()?);
-        }
-        Ok(self.hashed_with(reader.hashing()))
+    /// For the stores that the keys will be looked up in to settle.
+    pub fn quoting(&self) -> Quoting {
+        Quoting::new(self.keys.options.clone())
+    }
+
+    /// Applies the stores' key options without a warning. It is usual to look up keys that come in
+    /// another form than those that filled a store.
+    pub fn for_lookups(mut self, quoting: &Quoting, hashing: Hashing) -> Self {
+        self.refuses_quoted_keys = quoting.apply_to(&mut self.keys.options);
+        self.hashed_with(hashing)
     }
 
     /// Has the store that is being built note this run's key options.

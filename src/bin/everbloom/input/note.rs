@@ -3,9 +3,11 @@
 //! A note is the options as they would be typed in a shell, or `whole lines`.
 
 use std::mem::discriminant;
+use std::path::{Path, PathBuf};
 
+use anyhow::{Result, ensure};
 use clap::{Args, Command, FromArgMatches};
-use everbloom::Stats;
+use everbloom::{Reader, Stats};
 
 use super::options::{KeyOptions, Parts, WHOLE_LINES};
 
@@ -45,6 +47,55 @@ pub fn settle_quotes(options: &mut KeyOptions, store: &Stats) -> bool {
         options.set_quotes(quotes);
     }
     false
+}
+
+/// How a run of lookups treats quotes. It splits each record once, so all of its stores must want the
+/// same, or one of them would be asked for the wrong key.
+pub struct Quoting {
+    given: KeyOptions,
+    /// The first store, and whether quotes are honoured for it.
+    first: Option<(PathBuf, bool)>,
+    refuses_quoted_keys: bool,
+}
+
+impl Quoting {
+    pub(super) fn new(given: KeyOptions) -> Self {
+        Self {
+            given,
+            first: None,
+            refuses_quoted_keys: false,
+        }
+    }
+
+    /// Fails if a run with only this store would treat quotes otherwise than one with the first.
+    pub fn agree_with(&mut self, path: &Path, reader: &Reader) -> Result<()> {
+        // Statistics take time in step with the store's size, so they are fetched only if needed.
+        if !self.given.is_table() || self.given.given_quotes().is_some() {
+            return Ok(());
+        }
+        let mut options = self.given.clone();
+        self.refuses_quoted_keys |= settle_quotes(&mut options, &reader.stats()?);
+        let own = options.honours_quotes();
+        let (first, quotes) = self.first.get_or_insert_with(|| (path.into(), own));
+        let flag = |quotes| if quotes { "--quotes" } else { "--no-quotes" };
+        ensure!(
+            own == *quotes,
+            "the store that is now at {path:?} needs {}, but this run took {} for the one at \
+             {first:?}, and would miss keys; check each store in a run of its own, or give one of \
+             the two options if no key has quotes",
+            flag(own),
+            flag(*quotes),
+        );
+        Ok(())
+    }
+
+    /// Like [`settle_quotes`].
+    pub(super) fn apply_to(&self, options: &mut KeyOptions) -> bool {
+        if let Some((_, quotes)) = self.first {
+            options.set_quotes(quotes);
+        }
+        self.refuses_quoted_keys
+    }
 }
 
 /// Whether a writing run is to note its options. A store without keys takes any, so that a mistyped
