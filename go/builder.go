@@ -17,8 +17,9 @@ type Builder struct {
 	c      *C.everbloom_builder
 }
 
-// NewBuilder starts a store that will appear at destination. The options must have an error rate and
-// no capacity. Waiting is governed by ship, and by the context.
+// NewBuilder starts a store that will appear at destination. The options must have an error rate.
+// A capacity leaves room for that many keys in all. Waiting is governed by ship, and by the
+// context.
 func NewBuilder(ctx context.Context, destination string, options *Options, ship *ShipOptions) (*Builder, error) {
 	name, err := cPath(destination)
 	if err != nil {

@@ -37,9 +37,10 @@
 //
 // # Cancelling
 //
-// A context stops [Snapshot], [Repair], [VerifyContext], [Builder.FinishContext] and Preload, which
-// then change nothing and leave nothing behind. The error matches the context's, and [ErrCancelled]
-// too if the work had begun. Elsewhere, a context ends only the wait for another writer to leave.
+// A context stops [Snapshot], [Export], [Import], [Merge], [Repair], [VerifyContext],
+// [Builder.FinishContext] and Preload, which then change nothing and leave nothing behind. The
+// error matches the context's, and [ErrCancelled] too if the work had begun.
+// Elsewhere, a context ends only the wait for another writer to leave.
 //
 // # Errors
 //

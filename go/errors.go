@@ -4,6 +4,7 @@ package everbloom
 import "C"
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"syscall"
@@ -125,12 +126,13 @@ func (e *Error) Error() string {
 	return "everbloom: " + e.Message
 }
 
-// interrupted is a failure that a context brought about. It matches the context's error too.
+// interrupted is a failure that a context or a stream brought about. It matches that one's error too.
 type interrupted struct{ failure, reason error }
 
 func (i interrupted) Error() string        { return i.failure.Error() + ": " + i.reason.Error() }
 func (i interrupted) Unwrap() error        { return i.failure }
-func (i interrupted) Is(target error) bool { return target == i.reason }
+func (i interrupted) Is(target error) bool { return errors.Is(i.reason, target) }
+func (i interrupted) As(target any) bool   { return errors.As(i.reason, target) }
 
 func newError(kind error, format string, arguments ...any) error {
 	return &Error{Kind: kind, Message: fmt.Sprintf(format, arguments...)}

@@ -771,6 +771,18 @@ typedef struct {
 } everbloom_ship_options;
 
 /**
+ * Takes all `length` bytes, along with the `stream` that you passed beside it. It returns 0, or an
+ * errno that makes the call fail. It runs on the calling thread, and must return. Added after 0.1.
+ */
+typedef int (*everbloom_sink)(void *stream, const void *bytes, size_t length);
+
+/**
+ * Puts up to `capacity` bytes in `buffer`, and their number in `length`, where 0 means the end.
+ * Otherwise it is like everbloom_sink. Added after 0.1.
+ */
+typedef int (*everbloom_source)(void *stream, void *buffer, size_t capacity, size_t *length);
+
+/**
  * A bug in the library stopped the call. It may have done part of its work, even in a batch that
  * reports no keys as applied. Close the handle.
  */
@@ -1306,8 +1318,36 @@ everbloom_status everbloom_snapshot(const char *path,
                                     everbloom_error **error);
 
 /**
- * Starts a store that will appear at `destination`. `options` must give an error rate and no
- * capacity. `ship` may be NULL. The keys' hashes wait on disk, not in memory.
+ * Makes an empty store at `destination` that can be merged with the one at `model`: it has the same
+ * parameters, seed and size cap. `options` and `stats` are as for everbloom_snapshot(). Added after 0.1.
+ */
+everbloom_status everbloom_create_like(const char *model,
+                                       const char *destination,
+                                       const everbloom_ship_options *options,
+                                       everbloom_stats **stats,
+                                       everbloom_error **error);
+
+/**
+ * Makes a store at `destination` that has every key of the `count` stores at `parts`, and the first
+ * one's bookmark. It appears whole or not at all, and may replace one of them. They may have live
+ * writers. Each must have one sub-filter, with the same seed and size, as everbloom_create_like()
+ * gives; otherwise this gives EVERBLOOM_MISMATCH. If their union does not fit that capacity, it gives
+ * EVERBLOOM_FULL. Progress is in bytes. `options` and `stats` are as for everbloom_snapshot(). Added
+ * after 0.1.
+ */
+everbloom_status everbloom_merge(const char *const *parts,
+                                 size_t count,
+                                 const char *destination,
+                                 const everbloom_ship_options *options,
+                                 everbloom_progress progress,
+                                 void *context,
+                                 everbloom_stats **stats,
+                                 everbloom_error **error);
+
+/**
+ * Starts a store that will appear at `destination`. `options` must give an error rate. A capacity
+ * leaves room for that many keys in all. `ship` may be NULL. The keys' hashes wait on disk, not in
+ * memory. The same seed, other options, bookmark and set of keys give the same files.
  */
 everbloom_status everbloom_builder_new(const char *destination,
                                        const everbloom_options *options,
@@ -1371,6 +1411,60 @@ everbloom_status everbloom_builder_finish(everbloom_builder *builder,
  * Abandons a builder, leaving nothing behind on disk.
  */
 void everbloom_builder_free(everbloom_builder *builder);
+
+/**
+ * Writes a verified snapshot of the store at `path` to `file`, as a plain tar for everbloom_import().
+ * It works beside a live writer, as everbloom_snapshot() does. A closed store that is no window gives
+ * the same bytes each time. The file appears whole or not at all. It replaces an earlier export, and
+ * any other file only if `options` say so. Progress is in bytes. `options` and `stats` are as for
+ * everbloom_snapshot(). Added after 0.1.
+ */
+everbloom_status everbloom_export(const char *path,
+                                  const char *file,
+                                  const everbloom_ship_options *options,
+                                  everbloom_progress progress,
+                                  void *context,
+                                  everbloom_stats **stats,
+                                  everbloom_error **error);
+
+/**
+ * everbloom_export() to a stream. Nothing is sent until a whole copy is in the directory for
+ * temporary files (TMPDIR), which must have room for it. Added after 0.1.
+ */
+everbloom_status everbloom_export_to(const char *path,
+                                     everbloom_sink sink,
+                                     void *stream,
+                                     everbloom_progress progress,
+                                     void *context,
+                                     everbloom_stats **stats,
+                                     everbloom_error **error);
+
+/**
+ * Makes the store that everbloom_export() wrote to `file` appear at `destination`, whole or not at
+ * all. Every byte is checked first. It gives EVERBLOOM_NOT_A_STORE for a file that is no export, and
+ * EVERBLOOM_DAMAGED for one that is corrupt or cut short. Progress is in bytes, and its total grows as
+ * the archive tells more. `options` and `stats` are as for everbloom_snapshot(). Added after 0.1.
+ */
+everbloom_status everbloom_import(const char *file,
+                                  const char *destination,
+                                  const everbloom_ship_options *options,
+                                  everbloom_progress progress,
+                                  void *context,
+                                  everbloom_stats **stats,
+                                  everbloom_error **error);
+
+/**
+ * everbloom_import() from a stream, which is read to its end. For a compressed file, let the source
+ * decompress it. After EVERBLOOM_LOCKED, nothing has been read. Added after 0.1.
+ */
+everbloom_status everbloom_import_from(everbloom_source source,
+                                       void *stream,
+                                       const char *destination,
+                                       const everbloom_ship_options *options,
+                                       everbloom_progress progress,
+                                       void *context,
+                                       everbloom_stats **stats,
+                                       everbloom_error **error);
 
 /**
  * The library's version, such as "1.2.3", as a static string.

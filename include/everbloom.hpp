@@ -22,6 +22,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
@@ -30,10 +31,12 @@
 #include <filesystem>
 #include <functional>
 #include <initializer_list>
+#include <istream>
 #include <iterator>
 #include <limits>
 #include <memory>
 #include <optional>
+#include <ostream>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -471,6 +474,29 @@ auto get_with_progress(const progress &listener, Function function, Arguments...
     return result;
 }
 
+/// An everbloom_sink for a std::ostream.
+inline int write_stream(void *stream, const void *bytes, std::size_t length) noexcept {
+    auto &output = *static_cast<std::ostream *>(stream);
+    try {
+        output.write(static_cast<const char *>(bytes), static_cast<std::streamsize>(length));
+        return output.flush() ? 0 : EIO;
+    } catch (...) {
+        return EIO;
+    }
+}
+
+/// An everbloom_source for a std::streambuf. Unlike its stream, that never throws at the end.
+inline int read_stream(void *stream, void *buffer, std::size_t capacity,
+                       std::size_t *length) noexcept {
+    try {
+        *length = static_cast<std::size_t>(static_cast<std::streambuf *>(stream)->sgetn(
+            static_cast<char *>(buffer), static_cast<std::streamsize>(capacity)));
+        return 0;
+    } catch (...) {
+        return EIO;
+    }
+}
+
 using std::begin;
 using std::end;
 
@@ -768,7 +794,7 @@ private:
 /// finish() leaves nothing behind.
 class builder {
 public:
-    /// `given` must have an error rate and no capacity.
+    /// `given` must have an error rate. A capacity leaves room for that many keys in all.
     builder(const std::filesystem::path &destination, const options &given,
             const ship_options &ship = {}) {
         const auto c_options = detail::to_c(given);
@@ -839,6 +865,62 @@ inline stats snapshot(const std::filesystem::path &path, const std::filesystem::
     const auto c_ship = detail::to_c(ship);
     return detail::get_with_progress<everbloom_stats>(
         listener, everbloom_snapshot, detail::c_path(path), detail::c_path(destination), &c_ship);
+}
+
+/// Writes a verified snapshot of a store as a plain tar, also beside a live writer.
+inline stats export_store(const std::filesystem::path &path, const std::filesystem::path &file,
+                          const ship_options &ship = {}, const progress &listener = {}) {
+    const auto c_ship = detail::to_c(ship);
+    return detail::get_with_progress<everbloom_stats>(
+        listener, everbloom_export, detail::c_path(path), detail::c_path(file), &c_ship);
+}
+
+/// The same, to a stream. If that fails, the error is EVERBLOOM_IO.
+inline stats export_store(const std::filesystem::path &path, std::ostream &output,
+                          const progress &listener = {}) {
+    return detail::get_with_progress<everbloom_stats>(
+        listener, everbloom_export_to, detail::c_path(path), detail::write_stream, &output);
+}
+
+/// Makes a store from what export_store() wrote, after checking every byte.
+inline stats import_store(const std::filesystem::path &file,
+                          const std::filesystem::path &destination, const ship_options &ship = {},
+                          const progress &listener = {}) {
+    const auto c_ship = detail::to_c(ship);
+    return detail::get_with_progress<everbloom_stats>(
+        listener, everbloom_import, detail::c_path(file), detail::c_path(destination), &c_ship);
+}
+
+/// The same, from a stream, which is read to its end.
+inline stats import_store(std::istream &input, const std::filesystem::path &destination,
+                          const ship_options &ship = {}, const progress &listener = {}) {
+    if (!input) {
+        throw error(EVERBLOOM_IO, "the archive's stream has failed, or was never opened");
+    }
+    const auto c_ship = detail::to_c(ship);
+    return detail::get_with_progress<everbloom_stats>(listener, everbloom_import_from,
+                                                      detail::read_stream, input.rdbuf(),
+                                                      detail::c_path(destination), &c_ship);
+}
+
+/// Makes an empty store that can be merged with the one at `model`.
+inline stats create_like(const std::filesystem::path &model,
+                         const std::filesystem::path &destination, const ship_options &ship = {}) {
+    const auto c_ship = detail::to_c(ship);
+    return detail::take(detail::get<everbloom_stats *>(everbloom_create_like, detail::c_path(model),
+                                                       detail::c_path(destination), &c_ship));
+}
+
+/// Makes a store that has every key of the stores at `parts`.
+inline stats merge(const std::vector<std::filesystem::path> &parts,
+                   const std::filesystem::path &destination, const ship_options &ship = {},
+                   const progress &listener = {}) {
+    std::vector<const char *> c_parts(parts.size());
+    std::transform(parts.begin(), parts.end(), c_parts.begin(), detail::c_path);
+    const auto c_ship = detail::to_c(ship);
+    return detail::get_with_progress<everbloom_stats>(listener, everbloom_merge, c_parts.data(),
+                                                      c_parts.size(), detail::c_path(destination),
+                                                      &c_ship);
 }
 
 /// Call this from a progress listener, to stop the call that it reports on. That call then throws

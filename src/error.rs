@@ -78,6 +78,11 @@ impl Error {
     }
 
     pub(crate) fn io(action: &str, path: &Path, cause: io::Error) -> Self {
+        Self::stream(&format!("{action} {path:?}"), cause)
+    }
+
+    /// The same, for what has no path.
+    pub(crate) fn stream(action: &str, cause: io::Error) -> Self {
         use io::ErrorKind as Os;
         let kind = match cause.kind() {
             Os::StorageFull | Os::QuotaExceeded | Os::FileTooLarge => ErrorKind::NoSpace,
@@ -85,7 +90,7 @@ impl Error {
             Os::NotFound => ErrorKind::NotFound,
             _ => ErrorKind::Io,
         };
-        let mut error = Self::new(kind, format!("cannot {action} {path:?}: {cause}"));
+        let mut error = Self::new(kind, format!("cannot {action}: {cause}"));
         error.0.os_error = cause.raw_os_error();
         error
     }

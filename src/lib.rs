@@ -40,8 +40,10 @@ mod simulator;
 mod store;
 mod window;
 
+pub use api::export::{export, export_to};
+pub use api::import::{import, import_from};
 pub use api::reader::Reader;
-pub use api::tools::{plan, repair, snapshot, verify};
+pub use api::tools::{create_like, merge, plan, repair, snapshot, verify};
 pub use api::writer::Writer;
 pub use error::{BatchError, Error, Result};
 pub use error_kind::ErrorKind;

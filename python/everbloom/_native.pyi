@@ -26,7 +26,11 @@ __all__ = [
     "Reader",
     "Writer",
     "__version__",
+    "create_like",
+    "export_store",
+    "import_store",
     "kernel",
+    "merge",
     "plan",
     "repair",
     "snapshot",
@@ -44,6 +48,12 @@ class _ArrowArray(Protocol):
 
 class _ArrowStream(Protocol):
     def __arrow_c_stream__(self) -> Any: ...
+
+class _Readable(Protocol):
+    def read(self, size: int, /) -> Buffer: ...
+
+class _Writable(Protocol):
+    def write(self, data: bytes, /) -> object: ...
 
 _Key: TypeAlias = str | Buffer | SupportsIndex
 _Column: TypeAlias = _NumPyArray | _ArrowArray | _ArrowStream
@@ -165,6 +175,35 @@ def repair(
 ) -> RepairReport: ...
 def snapshot(
     path: _Path,
+    destination: _Path,
+    *,
+    replace: bool = False,
+    wait: _Span = None,
+    single_host: bool = False,
+    progress: _Progress = None,
+) -> Stats: ...
+def export_store(
+    path: _Path, file: _Path | _Writable, *, replace: bool = False, progress: _Progress = None
+) -> Stats: ...
+def import_store(
+    file: _Path | _Readable,
+    destination: _Path,
+    *,
+    replace: bool = False,
+    wait: _Span = None,
+    single_host: bool = False,
+    progress: _Progress = None,
+) -> Stats: ...
+def create_like(
+    model: _Path,
+    destination: _Path,
+    *,
+    replace: bool = False,
+    wait: _Span = None,
+    single_host: bool = False,
+) -> Stats: ...
+def merge(
+    parts: Iterable[_Path],
     destination: _Path,
     *,
     replace: bool = False,

@@ -16,9 +16,10 @@ use crate::results::{self, Record};
 
 /// Collects keys, and then makes a store that is sized for the distinct ones.
 ///
-/// The options must give an `error_rate`, and no `capacity`. The store appears whole or not at all,
-/// at `finish` or when a `with` block ends without an exception. With `replace`, it swaps out a store
-/// at the destination. Having no keys is an error, unless `allow_empty` is set.
+/// The options must give an `error_rate`. A `capacity` leaves room for that many keys in all.
+/// The store appears whole or not at all, at `finish` or when a `with` block ends without an
+/// exception. With `replace`, it swaps out a store at the destination.
+/// Having no keys is an error, unless `allow_empty` is set.
 #[pyclass(frozen, module = "everbloom")]
 pub struct Builder {
     /// `None` once it is finished or abandoned.

@@ -1,11 +1,11 @@
-//! The calls that need no handle.
+//! The calls that plan or check a store, and need no handle.
 
 use everbloom::RepairOptions;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::errors::OrRaise;
-use crate::options::{Settings, Span, StorePath, ship};
+use crate::options::{Settings, Span, StorePath};
 use crate::patience::{Progress, wait_for_lock, with_progress};
 use crate::results::{self, Record};
 
@@ -58,30 +58,6 @@ pub fn repair<'py>(
         })
     })?;
     results::repair(py, &repair)
-}
-
-/// Makes a closed, verified copy of a store, also beside a live writer, and describes the copy.
-///
-/// It appears whole or not at all. With `replace`, it swaps out a store at the destination.
-/// `progress(done, total)` counts bytes.
-#[pyfunction]
-#[pyo3(signature = (path, destination, *, replace=false, wait=None, single_host=false, progress=None))]
-pub fn snapshot<'py>(
-    py: Python<'py>,
-    path: StorePath,
-    destination: StorePath,
-    replace: bool,
-    wait: Option<Span>,
-    single_host: bool,
-    progress: Option<Progress<'_>>,
-) -> Record<'py> {
-    let options = ship(replace, single_host);
-    let stats = wait_for_lock(py, wait.unwrap_or_default().0, || {
-        with_progress(py, progress.as_ref(), |report| {
-            everbloom::snapshot(&path.0, &destination.0, &options, report)
-        })
-    })?;
-    results::stats(py, &stats)
 }
 
 /// Names the SIMD kernel that new handles use: "avx512", "avx2", "neon" or "portable".

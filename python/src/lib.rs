@@ -11,7 +11,9 @@ mod options;
 mod patience;
 mod reader;
 mod results;
+mod ship;
 mod slot;
+mod stream;
 mod writer;
 
 // A handle's state is guarded by the GIL.
@@ -20,11 +22,13 @@ mod _native {
     #[pymodule_export]
     use crate::builder::Builder;
     #[pymodule_export]
-    use crate::functions::{kernel, plan, repair, snapshot, verify};
+    use crate::functions::{kernel, plan, repair, verify};
     #[pymodule_export]
     use crate::handle::Handle;
     #[pymodule_export]
     use crate::reader::Reader;
+    #[pymodule_export]
+    use crate::ship::{create_like, export_store, import_store, merge, snapshot};
     #[pymodule_export]
     use crate::writer::Writer;
 

@@ -37,6 +37,10 @@ FUNCTIONS = {
     "set_bookmark": "finish",
     "allow_empty": "__new__",
     "version": "__version__",
+    "export": "export_store",
+    "export_to": "export_store",
+    "import": "import_store",
+    "import_from": "import_store",
     "cancel": None,
     "status_message": None,
 }

@@ -7,10 +7,13 @@ use std::time::SystemTime;
 use crate::format::record::Identity;
 use crate::os::directory::Directory;
 use crate::store::locate;
-use crate::store::progress::{ProgressReply, cancellable};
+use crate::store::progress::{ProgressReply, Report, cancellable};
+use crate::store::publish::snapshot::copy_store;
+use crate::store::publish::workspace::Workspace;
 use crate::store::read::lookup::{self, Handle};
 use crate::store::read::store_reader::StoreReader;
 use crate::window::reader::WindowReader;
+use crate::window::snapshot::copy_window;
 use crate::window::timeline::no_event_time;
 use crate::{BatchError, Hashing, Keys, Result, Stats};
 
@@ -38,13 +41,30 @@ macro_rules! with_reader {
 
 impl AnyReader {
     pub fn open(path: &Path) -> Result<Self> {
-        locate::retry_if_replaced(path, |directory| {
-            let manifest = locate::manifest(directory)?;
-            Ok(match manifest.identity.parameters.window {
-                Some(_) => Self::Window(WindowReader::open(directory, manifest, false)?.into()),
-                None => Self::Store(StoreReader::of(directory, manifest, false)?),
-            })
+        locate::retry_if_replaced(path, Self::of)
+    }
+
+    pub fn of(directory: &Directory) -> Result<Self> {
+        let manifest = locate::manifest(directory)?;
+        Ok(match manifest.identity.parameters.window {
+            Some(_) => Self::Window(WindowReader::open(directory, manifest, false)?.into()),
+            None => Self::Store(StoreReader::of(directory, manifest, false)?),
         })
+    }
+
+    pub fn stats(&self) -> Result<Stats> {
+        with_reader!(self, |reader| reader.stats())
+    }
+
+    /// Fills an empty workspace with a closed and verified copy.
+    pub fn copy_into(&self, workspace: &Workspace, report: Report) -> Result<Stats> {
+        let Workspace {
+            directory, lock, ..
+        } = workspace;
+        match self {
+            Self::Store(store) => copy_store(store, directory, lock.clone(), report),
+            Self::Window(window) => copy_window(window, directory, report),
+        }
     }
 
     pub fn directory(&self) -> &Directory {
@@ -121,7 +141,7 @@ impl Reader {
 
     /// The store's figures as of now.
     pub fn stats(&self) -> Result<Stats> {
-        with_reader!(&self.0, |reader| reader.stats())
+        self.0.stats()
     }
 
     /// The latest bookmark, or no bytes if there is none. Every key inserted before it was given

@@ -12,11 +12,12 @@ use crate::store::check::verify::verify_store;
 use crate::store::locate;
 use crate::store::plan::{simulate, single_filter_bytes};
 use crate::store::progress::{ProgressReply, cancellable};
-use crate::store::publish::snapshot::{begin_copy, copy_store};
+use crate::store::publish::like::stage_like;
+use crate::store::publish::merge::merge_stores;
+use crate::store::publish::snapshot::begin_copy;
 use crate::window::check::{WindowSurvey, is_window};
 use crate::window::repair::repair_window;
 use crate::window::sizing::simulate_window;
-use crate::window::snapshot::copy_window;
 use crate::window::timeline::no_event_time;
 use crate::{Options, Plan, Repair, RepairOptions, Result, ShipOptions, Stats, Verification};
 
@@ -119,11 +120,40 @@ pub fn snapshot<R: ProgressReply>(
 ) -> Result<Stats> {
     let source = AnyReader::open(path.as_ref())?;
     let staging = begin_copy(source.directory(), destination.as_ref(), options)?;
-    let (copy, mut report) = (&staging.directory, cancellable(progress));
-    let stats = match &source {
-        AnyReader::Store(store) => copy_store(store, copy, staging.lock.clone(), &mut report)?,
-        AnyReader::Window(window) => copy_window(window, copy, &mut report)?,
-    };
+    let stats = source.copy_into(&staging, &mut cancellable(progress))?;
     staging.commit()?;
     Ok(stats)
+}
+
+/// Makes an empty store at `destination` that can be [merged](merge) with the one at `model`.
+///
+/// It has the model's parameters, seed and size cap, and appears whole or not at all.
+pub fn create_like(
+    model: impl AsRef<Path>,
+    destination: impl AsRef<Path>,
+    options: &ShipOptions,
+) -> Result<Stats> {
+    let staging = stage_like(model.as_ref(), destination.as_ref(), options)?;
+    let stats = AnyReader::of(&staging.directory)?.stats()?;
+    staging.commit()?;
+    Ok(stats)
+}
+
+/// Makes a store at `destination` that has every key of the stores at `parts`.
+///
+/// The parts must have one sub-filter each, with the same seed and size, as [`create_like`] gives
+/// them; otherwise the error is `Mismatch`. They may have live writers. The union's count and error
+/// rate are measured from its bits, and if it does not fit the parts' capacity, the error is `Full`.
+/// It has the first part's bookmark, and appears whole or not at all. To merge into one of the parts,
+/// let `options` replace it. `progress` gets the bytes read and the total, and may
+/// [cancel](ProgressReply).
+pub fn merge<R: ProgressReply>(
+    parts: &[impl AsRef<Path>],
+    destination: impl AsRef<Path>,
+    options: &ShipOptions,
+    progress: impl FnMut(u64, u64) -> R,
+) -> Result<Stats> {
+    let (parts, mut report) = (parts.iter().map(AsRef::as_ref), cancellable(progress));
+    let parts: Vec<_> = parts.collect();
+    merge_stores(&parts, destination.as_ref(), options, &mut report)
 }

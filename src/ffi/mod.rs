@@ -34,6 +34,8 @@ mod damage;
 
 mod ship;
 
+mod archive;
+
 mod library;
 
 mod owned;

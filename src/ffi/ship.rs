@@ -1,4 +1,4 @@
-//! Snapshots and the builder.
+//! Snapshots, merging and the builder.
 
 use std::ffi::{c_char, c_void};
 use std::mem::MaybeUninit;
@@ -22,7 +22,10 @@ fn inner(builder: Option<&mut everbloom_builder>) -> Result<&mut Builder> {
 }
 
 /// Makes a store, and describes it if the caller wants that.
-fn ship(stats: Out<*mut everbloom_stats>, make: impl FnOnce() -> Result<Stats>) -> Result<()> {
+pub(super) fn ship(
+    stats: Out<*mut everbloom_stats>,
+    make: impl FnOnce() -> Result<Stats>,
+) -> Result<()> {
     let stats = preset(stats, null_mut());
     let made = make()?;
     if let Some(stats) = stats {
@@ -57,8 +60,61 @@ pub unsafe extern "C" fn everbloom_snapshot(
     guard(error, || ship(stats, snapshot))
 }
 
-/// Starts a store that will appear at `destination`. `options` must give an error rate and no
-/// capacity. `ship` may be NULL. The keys' hashes wait on disk, not in memory.
+/// Makes an empty store at `destination` that can be merged with the one at `model`: it has the same
+/// parameters, seed and size cap. `options` and `stats` are as for everbloom_snapshot(). Added after 0.1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn everbloom_create_like(
+    model: *const c_char,
+    destination: *const c_char,
+    options: *const everbloom_ship_options,
+    stats: Option<&mut MaybeUninit<*mut everbloom_stats>>,
+    error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
+) -> everbloom_status {
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
+    let create = || unsafe {
+        crate::create_like(
+            pointer::path(model, "model")?,
+            pointer::path(destination, "destination")?,
+            &ship_options(options)?,
+        )
+    };
+    guard(error, || ship(stats, create))
+}
+
+/// Makes a store at `destination` that has every key of the `count` stores at `parts`, and the first
+/// one's bookmark. It appears whole or not at all, and may replace one of them. They may have live
+/// writers. Each must have one sub-filter, with the same seed and size, as everbloom_create_like()
+/// gives; otherwise this gives EVERBLOOM_MISMATCH. If their union does not fit that capacity, it gives
+/// EVERBLOOM_FULL. Progress is in bytes. `options` and `stats` are as for everbloom_snapshot(). Added
+/// after 0.1.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn everbloom_merge(
+    parts: *const *const c_char,
+    count: usize,
+    destination: *const c_char,
+    options: *const everbloom_ship_options,
+    progress: everbloom_progress,
+    context: *mut c_void,
+    stats: Option<&mut MaybeUninit<*mut everbloom_stats>>,
+    error: Option<&mut MaybeUninit<Box<everbloom_error>>>,
+) -> everbloom_status {
+    // SAFETY: everbloom.h requires the caller's pointers to be null or valid.
+    let merge = || unsafe {
+        let parts = pointer::array(parts, count, "parts")?.iter();
+        let parts = parts.map(|&part| pointer::path(part, "parts[i]"));
+        crate::merge(
+            &parts.collect::<Result<Vec<_>>>()?,
+            pointer::path(destination, "destination")?,
+            &ship_options(options)?,
+            reporter(progress, context),
+        )
+    };
+    guard(error, || ship(stats, merge))
+}
+
+/// Starts a store that will appear at `destination`. `options` must give an error rate. A capacity
+/// leaves room for that many keys in all. `ship` may be NULL. The keys' hashes wait on disk, not in
+/// memory. The same seed, other options, bookmark and set of keys give the same files.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn everbloom_builder_new(
     destination: *const c_char,

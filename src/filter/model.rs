@@ -63,7 +63,12 @@ fn counted_load(load: f64, lines_per_key: u32) -> f64 {
 /// The number of counted keys for each line, at the load where a random mask matches a line with the
 /// chance `line_rate`.
 pub fn keys_per_line_at(line_rate: f64, lines_per_key: u32) -> f64 {
-    counted_load(load_for(line_rate), lines_per_key) / f64::from(lines_per_key)
+    keys_per_line_with(load_for(line_rate), lines_per_key)
+}
+
+/// The number of counted keys for each line, at this load.
+pub fn keys_per_line_with(load: f64, lines_per_key: u32) -> f64 {
+    counted_load(load.min(MAX_LOAD), lines_per_key) / f64::from(lines_per_key)
 }
 
 /// How densely keys can be packed for a target.

@@ -35,6 +35,32 @@ impl Page {
         })
     }
 
+    /// Sets the bits that `other` has.
+    pub fn include(&mut self, kernel: Kernel, other: &Self) {
+        with_simd!(kernel, |_simd| {
+            let words = self.0.as_flattened_mut().iter_mut();
+            for (own, others) in words.zip(other.0.as_flattened()) {
+                *own |= others;
+            }
+        });
+    }
+
+    /// The chance that a random line of this page has all eight bits of a random key.
+    pub fn exact_line_rate(&self, kernel: Kernel) -> f64 {
+        let matching_masks = with_simd!(kernel, |_simd| {
+            let mut masks = 0;
+            for line in &self.0 {
+                let mut of_line = 1;
+                for lane in line {
+                    of_line *= u64::from(lane.count_ones());
+                }
+                masks += of_line;
+            }
+            masks
+        });
+        matching_masks as f64 / (64_u64.pow(LANES as u32) * LINES_PER_PAGE as u64) as f64
+    }
+
     /// The chance that a random line of this page has all eight bits of a random key, if each line's
     /// set bits were spread evenly over its lanes.
     ///
@@ -71,6 +97,18 @@ mod tests {
         page.0[1][..LANES / 2].fill(u64::MAX);
         for kernel in Kernel::available() {
             assert_eq!(page.line_rate(kernel), (1.0 + 1.0 / 256.0) / 64.0);
+        }
+    }
+
+    #[test]
+    fn the_exact_line_rate_multiplies_the_fill_of_each_lane() {
+        let mut page = Page::filled_with(0);
+        page.0[0] = [u64::MAX; LANES];
+        page.0[0][0] = 0xffff;
+        page.0[1][..LANES / 2].fill(u64::MAX);
+        for kernel in Kernel::available() {
+            assert_eq!(page.exact_line_rate(kernel), 0.25 / 64.0);
+            assert_eq!(Page::filled_with(u64::MAX).exact_line_rate(kernel), 1.0);
         }
     }
 }

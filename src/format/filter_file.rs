@@ -238,16 +238,22 @@ impl FilterFile {
 
     /// Visits each page's number in order, while the disk reads the pages that come next.
     pub fn each_page_read_ahead(&self, mut visit: impl FnMut(u64) -> Result<()>) -> Result<()> {
+        (0..self.mapped_pages()).try_for_each(|page| {
+            self.read_ahead_of(page);
+            visit(page)
+        })
+    }
+
+    /// Keeps the disk ahead of a scan that calls this for each page in order.
+    pub fn read_ahead_of(&self, page: u64) {
         const STRIDE: u64 = 1024;
-        self.read_table_ahead();
-        self.read_ahead(0..STRIDE);
-        for page in 0..self.mapped_pages() {
-            if page % STRIDE == 0 {
-                self.read_ahead(page + STRIDE..page + 2 * STRIDE);
-            }
-            visit(page)?;
+        if page == 0 {
+            self.read_table_ahead();
+            self.read_ahead(0..STRIDE);
         }
-        Ok(())
+        if page.is_multiple_of(STRIDE) {
+            self.read_ahead(page + STRIDE..page + 2 * STRIDE);
+        }
     }
 
     /// How many pages a repair has filled with ones. This reads the whole checksum table.

@@ -13,7 +13,7 @@ use crate::os::directory::{Directory, Staged};
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"EVBLMANI";
-const MAX_BYTES: u64 = 1 << 20;
+pub const MAX_BYTES: u64 = 1 << 20;
 const NO_CAP: u64 = u64::MAX;
 
 /// The tags of the optional fields that this release knows.
@@ -139,7 +139,7 @@ impl Manifest {
         self.set_field(RECEIPTS, kept.as_flattened());
     }
 
-    fn encode(&self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         let store = StoreRecord {
             identity: IdentityRecord::new(&self.identity),
             max_size: self.max_size.unwrap_or(NO_CAP).into(),

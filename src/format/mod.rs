@@ -1,5 +1,6 @@
 //! The bytes of each of a store's files, as `docs/format.md` describes them.
 
+pub mod archive;
 pub mod bookmark;
 pub mod clock_file;
 pub mod filter_file;

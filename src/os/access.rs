@@ -30,12 +30,34 @@ impl Access {
         model: None,
     };
 
+    /// For its owner alone.
+    pub const PRIVATE: Self = Self {
+        mode: 0o700,
+        model: None,
+    };
+
     /// No wider than `model` or the umask, as `cp` would make it, and always open to its owner.
     pub fn within(model: &Metadata) -> Self {
         Self {
             mode: model.mode() & 0o3777 | 0o700,
             model: None,
         }
+    }
+
+    /// No wider than `other` either.
+    pub fn and(self, other: &Self) -> Self {
+        let mode = self.mode & other.mode;
+        Self { mode, ..self }
+    }
+
+    /// For a file that leaves its directory: closed to those who could not enter that.
+    pub fn behind(mut self, directory: &Self) -> Self {
+        for (search, class) in [(0o010, 0o070), (0o001, 0o007)] {
+            if directory.mode & search == 0 {
+                self.mode &= !class;
+            }
+        }
+        self
     }
 
     /// The same as `model`, and always open to its owner.

@@ -338,6 +338,11 @@ impl Directory {
         self.child_named("create", to.as_ref(), renamed)
     }
 
+    /// Renames a file that was staged in the subdirectory `child` into this directory.
+    pub fn place_from(&self, child: &Path, staged: Staged, name: &Path) -> Result<()> {
+        self.rename(child.join(staged.temporary), name)
+    }
+
     /// Gives a file or a directory a temporary name.
     pub fn hide(&self, name: &str) -> Result<()> {
         let renamed = with_unused_name(|unused| sys::rename(self.fd(), name.as_ref(), unused));

@@ -113,6 +113,14 @@ impl StoreFile {
         self.named("write", sys::write(&self.file, offset, bytes))
     }
 
+    /// Writes a piece of a large file, and has the disk start on it, so that the sync at the end has
+    /// little left to wait for.
+    pub fn write_through(&self, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.write(offset, bytes)?;
+        let range = offset as usize..offset as usize + bytes.len();
+        self.named("write", sys::write_out(&self.file, range, false))
+    }
+
     /// Writes bytes that the cache may have already, since the disk may not.
     #[track_caller]
     pub fn rewrite(&self, offset: u64, bytes: &[u8]) -> Result<()> {

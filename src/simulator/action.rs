@@ -38,6 +38,12 @@ pub enum Action {
     /// The same, of a store that has keys in its log.
     SnapshotOfLog,
     Build,
+    /// Puts a store at the path from its export.
+    Import,
+    /// The same, from two parts.
+    Merge,
+    /// The same, with no keys, from a model.
+    CreateLike,
     Harm(Harm),
     Repair,
 }

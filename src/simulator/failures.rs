@@ -51,9 +51,12 @@ fn is_tolerated(plan: &Plan, calls: &[(Action, Kind)], failed: usize, errno: i32
         | Action::SetCap
         | Action::Transaction
         | Action::Close => manifest_may_lag,
-        Action::Snapshot | Action::SnapshotOfLog | Action::Build => {
-            clears_files || clears_stores || manifest_may_lag
-        }
+        Action::Snapshot
+        | Action::SnapshotOfLog
+        | Action::Build
+        | Action::Import
+        | Action::Merge
+        | Action::CreateLike => clears_files || clears_stores || manifest_may_lag,
         _ => false,
     }
 }

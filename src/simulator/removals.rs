@@ -118,7 +118,8 @@ fn sites_in_the_source() -> BTreeSet<String> {
         .into_iter()
         .flat_map(|folder| files_under(&root.join(folder)))
     {
-        if path.ends_with("tests.rs") {
+        // An archive is no store, so the simulator cannot judge one. That file tests its own flushes.
+        if path.ends_with("tests.rs") || path.ends_with("archive_file.rs") {
             continue;
         }
         let source = fs::read_to_string(&path).unwrap();

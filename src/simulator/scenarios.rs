@@ -226,6 +226,7 @@ pub const SCENARIOS: &[Scenario] = &[
     ),
     turning(TURNED, &[OpenCopy, Insert(5), Sync]),
     turning(&[], &[Snapshot]),
+    turning(&[], &[Import]),
     Scenario {
         size: WINDOW,
         setup: &[Open, Close],
@@ -260,6 +261,9 @@ pub const SCENARIOS: &[Scenario] = &[
     },
     shipping(SPARSE, &[], &[Snapshot]),
     shipping(CROWDED, CLOSED, &[Snapshot]),
+    shipping(TINY, CLOSED, &[Import]),
+    shipping(TINY, &[], &[Merge]),
+    shipping(TINY, &[], &[CreateLike]),
     shipping(CROWDED, &[], &[Build]),
     shipping(TINY, LEFT_OPEN, &[Build]),
     repairing(SPARSE, LEFT_OPEN, &[Harm(Pages), Repair]),

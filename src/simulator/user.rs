@@ -183,6 +183,7 @@ impl<'a> User<'a> {
             Action::Snapshot => self.snapshot(false),
             Action::SnapshotOfLog => self.snapshot(true),
             Action::Build => self.build(),
+            Action::Import | Action::Merge | Action::CreateLike => self.ship_closed(action),
             Action::Harm(harm) => {
                 self.harm(harm);
                 Ok(())
@@ -324,14 +325,14 @@ impl<'a> User<'a> {
     }
 
     /// Announces a store that is about to take the path.
-    fn expect_shipment(&self) -> Promise {
+    fn expect_shipment(&self, keys: u64) -> Promise {
         let mut promises = self.promises();
         let seeds = promises.stores.iter().map(|store| store.seed);
         let promise = Promise {
             seed: seeds.max().unwrap_or(FIRST_SEED) + 1,
-            acknowledged: self.size.capacity,
-            synced: self.size.capacity,
-            bookmark: 1,
+            acknowledged: keys,
+            synced: keys,
+            bookmark: keys.min(1),
             count_is_estimate: true,
             ..Promise::default()
         };
@@ -340,7 +341,7 @@ impl<'a> User<'a> {
     }
 
     fn snapshot(&mut self, has_log: bool) -> Result<()> {
-        let Promise { seed, synced, .. } = self.expect_shipment();
+        let Promise { seed, synced, .. } = self.expect_shipment(self.size.capacity);
         let outside = super::scratch();
         let source = outside.path().join("source");
         // It has just grown, and grows again while it is copied.
@@ -373,8 +374,34 @@ impl<'a> User<'a> {
         self.shipped(seed)
     }
 
+    /// Makes a store at the path from closed stores elsewhere.
+    fn ship_closed(&mut self, action: Action) -> Result<()> {
+        let count = self.size.capacity * u64::from(action != Action::CreateLike);
+        let Promise { seed, .. } = self.expect_shipment(count);
+        let outside = super::scratch();
+        let [whole, half] = ["whole", "half"].map(|name| outside.path().join(name));
+        let archive = seam::unobserved(|| -> Result<_> {
+            for (path, count) in [(&whole, count), (&half, count / 2)] {
+                let options = self.size.options(seed).capacity(2 * self.size.capacity);
+                let writer = Writer::create(path, &options)?;
+                insert(&writer, 0..count)?;
+                writer.sync_with_bookmark(&Mark::after(&writer, count)?.encode())?;
+                writer.close()?;
+            }
+            let mut archive = Vec::new();
+            crate::export_to(&whole, &mut archive, |_, _| ()).map(|_| archive)
+        })?;
+        let (path, options) = (&self.path, &ShipOptions::new().replace(true));
+        match action {
+            Action::Import => crate::import_from(&archive[..], path, options, |_, _| ()),
+            Action::Merge => crate::merge(&[whole, half], path, options, |_, _| ()),
+            _ => crate::create_like(whole, path, options),
+        }?;
+        self.shipped(seed)
+    }
+
     fn build(&mut self) -> Result<()> {
-        let Promise { seed, synced, .. } = self.expect_shipment();
+        let Promise { seed, synced, .. } = self.expect_shipment(self.size.capacity);
         let ship = ShipOptions::new().replace(true);
         let mut builder = Builder::new(&self.path, &self.size.options(seed), &ship)?;
         builder.add_batch(&keys(0..synced))?;

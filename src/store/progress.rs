@@ -74,3 +74,36 @@ impl<'a> Progress<'a> {
         (self.report)(self.total, self.total)
     }
 }
+
+/// Reports several stages of work, each with a total of its own, as one.
+pub struct Stages<'a> {
+    report: Report<'a>,
+    done: u64,
+    total: u64,
+}
+
+impl<'a> Stages<'a> {
+    pub fn new(report: Report<'a>, total: u64) -> Self {
+        Self {
+            report,
+            done: 0,
+            total,
+        }
+    }
+
+    /// The report of the next stage, at whose end this share of all the work is done.
+    pub fn until(&mut self, share: f64) -> impl FnMut(u64, u64) -> Result<()> {
+        let start = self.done;
+        let length = (share * self.total as f64 - start as f64).max(0.0);
+        move |done, total| {
+            let own = length * done as f64 / total.max(1) as f64;
+            self.done = self.total.min(start + own as u64);
+            (self.report)(self.done, self.total)
+        }
+    }
+
+    /// As [`Progress::finish`].
+    pub fn finish(self) -> Result<()> {
+        (self.report)(self.total, self.total)
+    }
+}

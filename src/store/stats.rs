@@ -15,7 +15,7 @@ use crate::{Parameters, Result, StoreId};
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The store's random name.
+    /// The store's name: random or, if it was built, derived from what it was built of.
     pub id: StoreId,
     /// What it was created with, including the promised error rate.
     pub parameters: Parameters,

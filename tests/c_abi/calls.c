@@ -384,6 +384,63 @@ static void build_and_snapshot(void) {
     everbloom_reader_close(reader);
 }
 
+static int to_file(void *file, const void *bytes, size_t length) {
+    return fwrite(bytes, 1, length, file) == length ? 0 : EIO;
+}
+
+/* It gives less than it is asked for, as a socket does. */
+static int from_file(void *file, void *buffer, size_t capacity, size_t *length) {
+    *length = fread(buffer, 1, capacity < 100 ? capacity : 100, file);
+    return ferror(file) ? EIO : 0;
+}
+
+static int fail_to_write(void *code, const void *bytes, size_t length) {
+    CHECK(bytes != NULL && length > 0);
+    return *(const int *)code;
+}
+
+static void export_import_and_merge(void) {
+    const char *const parts[] = {"left", "right"};
+    everbloom_stats *stats = NULL;
+    everbloom_writer *writer = create_store("left", strict_options(100));
+    FILE *file = tmpfile();
+    int code = ENOSPC;
+
+    OK(everbloom_writer_append(writer, "l", 1, &error));
+    OK(everbloom_writer_close(writer, &error));
+    OK(everbloom_create_like("left", "right", NULL, NULL, &error));
+    OK(everbloom_writer_open("right", EVERBLOOM_OPEN, NULL, &writer, &error));
+    OK(everbloom_writer_append(writer, "r", 1, &error));
+    OK(everbloom_merge(parts, 2, "both", NULL, NULL, NULL, NULL, &error));
+    OK(everbloom_writer_close(writer, &error));
+    FAILS(EVERBLOOM_INVALID_ARGUMENT, "at least one",
+          everbloom_merge(NULL, 0, "none", NULL, NULL, NULL, NULL, &error));
+
+    OK(everbloom_export("both", "both.tar", NULL, NULL, NULL, NULL, &error));
+    OK(everbloom_import("both.tar", "by-path", NULL, NULL, NULL, NULL, &error));
+    OK(everbloom_export_to("by-path", to_file, file, NULL, NULL, NULL, &error));
+    CHECK(fseek(file, 0, SEEK_SET) == 0);
+    OK(everbloom_import_from(from_file, file, "by-stream", NULL, NULL, NULL, &stats, &error));
+    CHECK(stats->keys == 2);
+    everbloom_stats_free(stats);
+    everbloom_reader *reader = open_reader("by-stream");
+    CHECK(has(reader, "l") && has(reader, "r") && !has(reader, "x"));
+    everbloom_reader_close(reader);
+
+    FAILS(EVERBLOOM_NOT_A_STORE, "empty",
+          everbloom_import_from(from_file, file, "none", NULL, NULL, NULL, NULL, &error));
+    FAILS(EVERBLOOM_NO_SPACE, "write the archive",
+          everbloom_export_to("both", fail_to_write, &code, NULL, NULL, NULL, &error));
+    code = EINTR;
+    FAILS(EVERBLOOM_IO, "interrupted",
+          everbloom_export_to("both", fail_to_write, &code, NULL, NULL, NULL, &error));
+    FAILS(EVERBLOOM_INVALID_ARGUMENT, "`sink`",
+          everbloom_export_to("both", NULL, NULL, NULL, NULL, NULL, &error));
+    FAILS(EVERBLOOM_INVALID_ARGUMENT, "`source`",
+          everbloom_import_from(NULL, NULL, "none", NULL, NULL, NULL, NULL, &error));
+    CHECK(fclose(file) == 0);
+}
+
 int main(void) {
     CHECK(strcmp(everbloom_version(), EVERBLOOM_VERSION) == 0);
     single_keys();
@@ -398,6 +455,7 @@ int main(void) {
     bookmarks();
     verify_and_repair();
     build_and_snapshot();
+    export_import_and_merge();
     puts("passed");
     return 0;
 }

@@ -6,6 +6,7 @@
 
 #include <cerrno>
 #include <forward_list>
+#include <fstream>
 #include <list>
 #include <sstream>
 #if __cplusplus >= 202002L
@@ -212,6 +213,25 @@ void shipping() {
     CHECK(everbloom::snapshot("list", "copy").keys == 5 && reader::open("copy").bookmark() == "v2");
 }
 
+void archives_and_merging() {
+    writer::create("left", strict(100)).append("l");
+    CHECK(everbloom::create_like("left", "right").capacity == 100);
+    writer::open("right").append("r");
+    CHECK(everbloom::merge({"left", "right"}, "both").keys == 2);
+
+    everbloom::export_store("both", "both.tar");
+    everbloom::import_store("both.tar", "by-path");
+    std::stringstream stream;
+    stream.exceptions(std::ios::failbit | std::ios::eofbit);
+    everbloom::export_store("by-path", stream);
+    CHECK(everbloom::import_store(stream, "by-stream").keys == 2);
+    CHECK(reader::open("by-stream").contains_batch({"l", "r", "x"}) == answers{1, 1, 0});
+
+    std::fstream unopened;
+    THROWS(EVERBLOOM_IO, everbloom::export_store("both", unopened));
+    THROWS(EVERBLOOM_IO, everbloom::import_store(unopened, "none"));
+}
+
 void damage() {
     writer::create("hurt", strict()).close();
     CHECK(everbloom::verify("hurt").is_sound());
@@ -361,6 +381,7 @@ int main() try {
     errors();
     options_and_statistics();
     shipping();
+    archives_and_merging();
     damage();
     cancelled_shipping();
     the_log_and_the_counters();

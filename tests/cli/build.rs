@@ -8,10 +8,44 @@ fn is_sized_for_the_distinct_keys() {
     assert_eq!(info["sub_filters"][0]["capacity"], 5000);
     assert_eq!(info["bookmark"], "v1");
     assert_eq!(sandbox.ok("everbloom check -c b keys"), "5000\n");
-    sandbox.fails(
-        "everbloom build c keys --error-rate 1% --capacity 9",
-        &["--capacity"],
-    );
+}
+
+#[test]
+fn a_capacity_leaves_room_and_never_takes_any() {
+    let sandbox = Sandbox::with_store(5000);
+    sandbox.ok("everbloom build roomy keys --error-rate 1e-9 --capacity 6k");
+    sandbox.ok("everbloom build tight keys --error-rate 1e-9 --capacity 9");
+    assert_eq!(sandbox.info("tight")["capacity"], 5000);
+    let before = sandbox.info("roomy")["bytes"].clone();
+    sandbox.ok("seq 1000 | everbloom add roomy");
+    let after = sandbox.info("roomy");
+    assert!(after["keys"] == 6000 && after["bytes"] == before);
+}
+
+#[test]
+fn the_id_follows_from_the_parameters_the_bookmark_and_the_keys() {
+    let sandbox = Sandbox::with_store(5000);
+    sandbox.ok("sort -r keys keys >reordered; sed s/key-17$/other/ keys >changed");
+    let id = |rest| {
+        sandbox.ok(&format!("everbloom build b --replace {rest}"));
+        sandbox.info("b")["id"].to_string()
+    };
+    let mut ids = [
+        "keys --error-rate 1% --seed 1",
+        "changed --error-rate 1% --seed 1",
+        "keys --error-rate 2% --seed 1",
+        "keys --error-rate 1% --seed 2",
+        "keys --error-rate 1% --seed 1 --bookmark v2",
+        "keys --error-rate 1% --seed 1 --capacity 6k",
+        "keys --error-rate 1% --seed 1 --ignore-case",
+        "keys --error-rate 1% --seed 1 --max-size 1GB",
+        "keys --error-rate 1%",
+        "keys --error-rate 1%",
+    ]
+    .map(id);
+    assert_eq!(ids[0], id("reordered --error-rate 1% --seed 1"));
+    ids.sort();
+    assert!(ids.windows(2).all(|pair| pair[0] != pair[1]));
 }
 
 #[test]

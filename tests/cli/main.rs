@@ -2,6 +2,7 @@
 
 mod add;
 mod also;
+mod archive;
 mod build;
 mod case;
 mod check;
@@ -18,6 +19,7 @@ mod json_lines;
 mod key_options;
 mod logged;
 mod manual;
+mod merge;
 mod output;
 mod output_file;
 mod plan;

@@ -2,8 +2,9 @@
 
 use crate::sandbox::Sandbox;
 
-const SUBCOMMANDS: [&str; 10] = [
-    "create", "add", "dedupe", "check", "info", "plan", "build", "snapshot", "verify", "repair",
+const SUBCOMMANDS: [&str; 13] = [
+    "create", "add", "dedupe", "check", "info", "plan", "build", "snapshot", "export", "import",
+    "merge", "verify", "repair",
 ];
 
 /// `...` in a line of the manual stands for text that differs from run to run.
@@ -18,7 +19,9 @@ fn matches(shown: &str, printed: &str) -> bool {
 fn the_manual_shows_what_its_examples_print() {
     run_examples(include_str!("../../docs/command-line.md"));
     run_examples(include_str!("../../docs/dedupe.md"));
+    run_examples(include_str!("../../docs/fleet.md"));
     run_examples(include_str!("../../docs/input.md"));
+    run_examples(include_str!("../../docs/merging.md"));
     run_examples(include_str!("../../docs/shared-writers.md"));
     run_examples(include_str!("../../docs/parameters.md"));
     run_examples(include_str!("../../docs/windows.md"));

@@ -1,7 +1,7 @@
 //! A scratch directory in which to run the command.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::os::unix::process::ExitStatusExt;
@@ -171,6 +171,12 @@ impl Running {
             Err(mpsc::RecvTimeoutError::Timeout) => panic!("no line came"),
             line => line.ok(),
         }
+    }
+
+    /// Waits for the output to begin, and then leaves it unread.
+    pub fn first_byte(&mut self) {
+        let stdout = self.child.stdout.as_mut().unwrap();
+        stdout.read_exact(&mut [0]).unwrap();
     }
 
     pub fn signal(&self, signal: Signal) {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::{hostile, hostile_log, hostile_window};
+use crate::{hostile, hostile_archive, hostile_log, hostile_window};
 
 const INPUTS: usize = 400;
 
@@ -74,4 +74,16 @@ fn hostile_windows() {
         0..hostile_window::FIELD_BYTES as u16,
         INPUTS * 3 / 4,
     );
+}
+
+#[test]
+fn hostile_archives() {
+    assert!(hostile_archive::archive(&[0]) && hostile_archive::archive(&[1]));
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut imported = 0;
+    for _ in 0..INPUTS {
+        let input: Vec<_> = (0..random.usize(2..12)).map(|_| random.u8(..)).collect();
+        imported += usize::from(hostile_archive::archive(&input));
+    }
+    assert!((5..INPUTS * 3 / 4).contains(&imported), "{imported}");
 }

@@ -140,11 +140,15 @@ impl Store {
 
 /// Makes every call on the store. Returns whether it was sound.
 pub fn judge(path: &Path) -> bool {
+    in_little_memory(|| use_every_call(path))
+}
+
+pub fn in_little_memory<T>(work: impl FnOnce() -> T) -> T {
     LARGEST_ALLOCATION.set(0);
-    let sound = use_every_call(path);
+    let outcome = work();
     let largest = LARGEST_ALLOCATION.get();
     assert!(largest <= 2 << 20, "allocated {largest} bytes at once");
-    sound
+    outcome
 }
 
 fn use_every_call(path: &Path) -> bool {

@@ -1,9 +1,11 @@
 //! The bytes on disk. These tests need no subprocess and no privilege, so they run under an emulator.
 
+mod archive;
 mod envelope;
 mod fuzz;
 mod golden;
 mod hostile;
+mod hostile_archive;
 mod hostile_log;
 mod hostile_window;
 mod independent_log;

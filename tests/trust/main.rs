@@ -4,6 +4,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod archives;
 mod bookmarks;
 mod building;
 mod copies;
@@ -17,6 +18,7 @@ mod limits;
 mod links;
 mod locking;
 mod log;
+mod merging;
 mod overlay;
 mod permissions;
 mod repaired_rate;

@@ -185,6 +185,14 @@ pub struct Locking {
     pub single_host: bool,
 }
 
+impl Locking {
+    pub fn ship_options(&self) -> ShipOptions {
+        ShipOptions::new()
+            .wait(self.wait)
+            .single_host(self.single_host)
+    }
+}
+
 /// How to open or make a store for writing.
 #[derive(Args)]
 pub struct Opening {
@@ -198,7 +206,7 @@ pub struct Opening {
     pub time: EventTime,
 
     #[command(flatten)]
-    locking: Locking,
+    pub locking: Locking,
 }
 
 impl Opening {
@@ -248,10 +256,7 @@ pub struct Shipping {
 
 impl Shipping {
     pub fn options(&self) -> ShipOptions {
-        ShipOptions::new()
-            .replace(self.replace)
-            .wait(self.locking.wait)
-            .single_host(self.locking.single_host)
+        self.locking.ship_options().replace(self.replace)
     }
 }
 

@@ -55,7 +55,7 @@ fn hint(error: &anyhow::Error) -> Option<&'static str> {
             "check the path; `add` and `dedupe` make a store if given --error-rate"
         }
         ErrorKind::AlreadyExists => {
-            "`build` and `snapshot` can swap an existing store with --replace"
+            "`build`, `snapshot`, `export`, `import` and `merge` take --replace"
         }
         ErrorKind::NotAStore => "check the path: STORE is a directory, and comes before any FILE",
         ErrorKind::Damaged => {

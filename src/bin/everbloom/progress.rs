@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Read, Write};
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
+use anyhow::Result;
 use clap::Args;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
@@ -57,6 +58,27 @@ impl Progress {
                 Err(_) => ControlFlow::Break(()),
             }
         }
+    }
+
+    /// Runs a library call that counts bytes and may first wait for a lock. A signal cancels it.
+    pub fn during<T>(
+        action: &'static str,
+        call: impl FnOnce(&mut dyn FnMut(u64, u64) -> ControlFlow<()>) -> everbloom::Result<T>,
+    ) -> Result<T> {
+        let (mut show, mut catching) = (Self::callback(action, Unit::Bytes), None);
+        // Signals are not caught before the work begins, since only dying can end a wait for the lock.
+        let outcome = call(
+            &mut |done, total| match catching.get_or_insert_with(signals::catch) {
+                Ok(()) => show(done, total),
+                Err(_) => ControlFlow::Break(()),
+            },
+        );
+        catching.transpose()?;
+        // Ctrl-C also ends the programs at the other end of a pipe, which may be noticed first.
+        outcome.map_err(|error| match signals::check() {
+            Err(stopped) => stopped.into(),
+            Ok(()) => error.into(),
+        })
     }
 
     /// A function that makes a reader advance the bar, on any thread.

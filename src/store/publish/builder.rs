@@ -3,13 +3,16 @@
 use std::fmt;
 use std::path::Path;
 
-use super::spool::Spool;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::spool::{Distinct, Spool};
 use super::staging::Staging;
 use crate::filter::hash::{Hash, Hashing};
 use crate::filter::kernel::Kernel;
 use crate::filter::keys::{Hashed, Source};
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::Manifest;
+use crate::format::record::{Identity, StoreId};
 use crate::os::access::Access;
 use crate::store::progress::{Progress, ProgressReply, cancellable};
 use crate::store::read::sweep::SWEEP_KEYS;
@@ -23,6 +26,8 @@ use crate::{Error, ErrorKind, Keys, Options, Result, ShipOptions, Stats};
 ///
 /// Until [`finish`](Self::finish), each key takes 16 bytes of disk beside the destination. The
 /// store appears only if that succeeds, and dropping the builder leaves nothing behind.
+///
+/// The same seed, other parameters, bookmark and set of keys give the same files on every machine.
 pub struct Builder {
     staging: Staging,
     spool: Spool,
@@ -37,17 +42,13 @@ pub struct Builder {
 }
 
 impl Builder {
-    /// Starts a store for `destination`. The options must give an error rate, and no capacity.
+    /// Starts a store for `destination`. The options must give an error rate. A capacity leaves room
+    /// for that many keys in all, if the input has fewer.
     pub fn new(
         destination: impl AsRef<Path>,
         options: &Options,
         ship: &ShipOptions,
     ) -> Result<Self> {
-        if options.capacity.is_some() {
-            return Err(Error::invalid(
-                "a build takes its capacity from its input; leave the capacity out",
-            ));
-        }
         let parameters = options.parameters(create::new_seed()?)?;
         if parameters.window.is_some() {
             return Err(Error::invalid(
@@ -131,7 +132,8 @@ impl Builder {
         } = self;
         staging.lock.owner.require_own(staging.directory.path())?;
         let mut report = cancellable(progress);
-        let keys = spool.drop_repeats(|at_most| report(0, at_most))?;
+        let distinct = spool.drop_repeats(|at_most| report(0, at_most))?;
+        let keys = distinct.count;
         if keys == 0 && !allow_empty {
             let path = staging.directory.path();
             let message = format!(
@@ -140,10 +142,16 @@ impl Builder {
             return Err(Error::new(ErrorKind::EmptyInput, message));
         }
 
-        let mut manifest = create::store(&staging.directory, &options.capacity(keys.max(1)))?;
+        let capacity = keys.max(options.capacity.unwrap_or(1));
+        let max_size = options.max_size.flatten();
+        let parameters = options.capacity(capacity).parameters(0)?;
+        let id = StoreId::default();
+        let mut manifest = Manifest::new(Identity { id, parameters }, max_size);
+        manifest.identity.id = derived_id(&manifest, &distinct, &bookmark);
         if let Some(text) = &key_options {
             manifest.set_key_options(text);
         }
+        let manifest = create::store_with(&staging.directory, manifest)?;
         let (directory, lock) = (staging.directory.clone(), staging.lock.clone());
         let writer = SoleWriter::open(LockedStore::new(directory, lock, manifest))?;
         let mut progress = Progress::start(&mut report, keys)?;
@@ -159,6 +167,14 @@ impl Builder {
         staging.commit()?;
         Ok(stats)
     }
+}
+
+/// With this in place of a random id, the same input gives the same files. `blank` is a manifest that
+/// has nothing but the parameters and the size cap.
+fn derived_id(blank: &Manifest, keys: &Distinct, bookmark: &[u8]) -> StoreId {
+    let (count, sum) = (keys.count.to_le_bytes(), keys.sum.to_le_bytes());
+    let described = [&blank.encode()[..], &count, &sum, bookmark].concat();
+    StoreId(xxh3_128(&described).to_be_bytes())
 }
 
 impl fmt::Debug for Builder {

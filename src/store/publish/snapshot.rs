@@ -3,14 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use zerocopy::IntoBytes;
-
 use super::log_copy::copy_log;
+use super::page_output::PageOutput;
 use super::staging::Staging;
 use crate::filter::page::PAGE_BYTES;
 use crate::format::bookmark::Bookmark;
 use crate::format::filter_file::{FilterFile, Verdict};
-use crate::format::header::{Header, State, Status, entry_offset};
+use crate::format::header::{Header, State, Status};
 use crate::format::manifest::Listing;
 use crate::format::names;
 use crate::os::access::Access;
@@ -29,20 +28,22 @@ use crate::store::write::recovery::Fill;
 use crate::store::write::sole_writer::SoleWriter;
 use crate::{Error, Result, ShipOptions, Stats};
 
-/// Makes the temporary directory for a copy of the store in `source`, no more open to others than that.
+/// The access for the directory and for the files of a copy of the store in `source`: no more open to
+/// others than that is.
+pub fn access_within(source: &Directory) -> Result<(Access, Access)> {
+    let model = names::find_model(source)?.ok_or_else(|| locate::no_store(source.path()))?;
+    let (directory, file) = (source.metadata()?, model.metadata()?);
+    Ok((Access::within(&directory), Access::within(&file)))
+}
+
+/// Makes the temporary directory for a copy of the store in `source`.
 pub fn begin_copy(
     source: &Directory,
     destination: &Path,
     options: &ShipOptions,
 ) -> Result<Staging> {
-    let model = names::find_model(source)?.ok_or_else(|| locate::no_store(source.path()))?;
-    let (directory, file) = (source.metadata()?, model.metadata()?);
-    Staging::begin(
-        destination,
-        options,
-        Access::within(&directory),
-        Access::within(&file),
-    )
+    let (directory, file) = access_within(source)?;
+    Staging::begin(destination, options, directory, file)
 }
 
 /// Fills a locked, empty directory with a closed and verified copy of a store that is no window.
@@ -131,11 +132,9 @@ fn copy_pages(
     file: &StoreFile,
     progress: &mut Progress,
 ) -> Result<u64> {
-    const PAGES_PER_WRITE: u64 = 256;
-    file.allocate(header.file_bytes())?;
+    let mut output = PageOutput::new(header, file)?;
     let before = original.status()?;
     let mut fill = Fill::default();
-    let (mut pages, mut entries) = (Vec::new(), Vec::new());
     original.scan(|page, copy, examined| {
         if examined.verdict == Verdict::Damaged {
             return Err(original.damaged_page(page));
@@ -143,20 +142,7 @@ fn copy_pages(
         if before.state.is_open() {
             fill.add(original, copy, examined);
         }
-        pages.extend_from_slice(copy.as_bytes());
-        entries.extend(
-            header
-                .entry(page, examined.page_crc, examined.entry.set_bits())
-                .0
-                .to_le_bytes(),
-        );
-        if (page + 1) % PAGES_PER_WRITE == 0 || page + 1 == header.shape.pages {
-            let first = page - page % PAGES_PER_WRITE;
-            file.write(header.page_offset(first), &pages)?;
-            file.write(entry_offset(first), &entries)?;
-            pages.clear();
-            entries.clear();
-        }
+        output.push(copy, examined.page_crc, examined.entry.set_bits())?;
         progress.advance(PAGE_BYTES)
     })?;
     fill.keys(original)

@@ -37,6 +37,14 @@ impl Block {
     }
 }
 
+/// What is known of a set of hashes, whatever order they came in.
+#[derive(Default)]
+pub struct Distinct {
+    pub count: u64,
+    /// Their sum as 128-bit numbers, which tells one set from another.
+    pub sum: u128,
+}
+
 pub struct Spool {
     file: StoreFile,
     written: usize,
@@ -94,15 +102,16 @@ impl Spool {
         }
     }
 
-    /// Returns how many distinct hashes there are. About once in a million hashes, it calls `report`
+    /// Describes the distinct hashes. About once in a million hashes, it calls `report`
     /// with the number that were pushed, and stops if that fails.
-    pub fn drop_repeats(&mut self, mut report: impl FnMut(u64) -> Result<()>) -> Result<u64> {
+    pub fn drop_repeats(&mut self, mut report: impl FnMut(u64) -> Result<()>) -> Result<Distinct> {
         let unwritten = self.groups.iter().map(|group| group.unwritten.len());
         let (added, mut read) = ((self.written + unwritten.sum::<usize>()) as u64, 0);
         // Distinct hashes spread evenly, so only a group with many repeats is larger than this. Such
         // a group drops its repeats while it is read, to bound the memory.
         let usual = (self.written / GROUPS + self.block_hashes) * 5 / 4;
-        let (mut hashes, mut distinct) = (Vec::with_capacity(usual + 2 * self.block_hashes), 0);
+        let mut hashes = Vec::with_capacity(usual + 2 * self.block_hashes);
+        let mut distinct = Distinct::default();
         for index in 0..GROUPS {
             self.read_ahead(index + 1);
             let group = &mut self.groups[index];
@@ -124,7 +133,11 @@ impl Spool {
             if keep_firsts(&mut hashes) || dropped {
                 group.replace(&hashes, &self.file)?;
             }
-            distinct += hashes.len() as u64;
+            distinct.count += hashes.len() as u64;
+            for hash in &hashes {
+                let whole = u128::from(hash.line) << 64 | u128::from(hash.lanes);
+                distinct.sum = distinct.sum.wrapping_add(whole);
+            }
         }
         Ok(distinct)
     }
@@ -193,7 +206,7 @@ mod tests {
             }
             assert_eq!(spool.block_hashes, 8);
             assert_eq!(
-                spool.drop_repeats(|_| Ok(())).unwrap(),
+                spool.drop_repeats(|_| Ok(())).unwrap().count,
                 expected.len() as u64
             );
             let mut drained = Vec::new();

@@ -53,7 +53,15 @@ pub fn store(directory: &Directory, options: &Options) -> Result<Manifest> {
         id: new_id()?,
         parameters: options.parameters(new_seed()?)?,
     };
-    let mut manifest = Manifest::new(identity, options.max_size.flatten());
+    store_with(
+        directory,
+        Manifest::new(identity, options.max_size.flatten()),
+    )
+}
+
+/// The same, from a manifest that lists nothing yet.
+pub fn store_with(directory: &Directory, mut manifest: Manifest) -> Result<Manifest> {
+    let identity = manifest.identity;
     let first = match identity.parameters.window {
         Some(_) => sizing::require_room_for_window(&manifest).map(|()| None)?,
         None => Some(Header {

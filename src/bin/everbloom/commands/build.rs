@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use everbloom::Builder;
 
@@ -11,11 +11,15 @@ use crate::input::{self, Echo, Round};
 use crate::progress::{Progress, Summary, Unit};
 use crate::{signals, text};
 
+const ROOM: &str =
+    "Leave room for this many keys in all, such as 10M [default: those of the input]";
+
 /// Make a store that is sized for exactly this input
 ///
-/// The store appears only if all of the input was read. It can grow later like any other.
+/// The store appears only if all of the input was read. It can grow later like any other. With
+/// --seed, the same keys and options give the same files on every machine.
 #[derive(Args)]
-#[command(mut_arg("error_rate", required), mut_arg("capacity", |arg| arg.hide(true)))]
+#[command(mut_arg("error_rate", required), mut_arg("capacity", |arg| arg.help(ROOM)))]
 #[command(
     after_help = "Example:\n  everbloom build blocked.bloom hosts.txt --error-rate 1e-6 --replace"
 )]
@@ -40,10 +44,6 @@ pub struct Build {
 
 impl Build {
     pub fn run(self) -> Result<()> {
-        ensure!(
-            self.parameters.capacity.is_none(),
-            "`build` takes the capacity from its input; leave out --capacity, or use `add`"
-        );
         let sources = self.input.find(Echo::Nothing)?;
 
         let options = self.parameters.options();

@@ -5,8 +5,11 @@ mod build;
 mod check;
 mod create;
 mod dedupe;
+mod export;
 mod generate;
+mod import;
 mod info;
+mod merge;
 mod plan;
 mod repair;
 mod snapshot;
@@ -41,6 +44,9 @@ enum Command {
     Plan(plan::Plan),
     Build(build::Build),
     Snapshot(snapshot::Snapshot),
+    Export(export::Export),
+    Import(import::Import),
+    Merge(merge::Merge),
     Verify(verify::Verify),
     Repair(repair::Repair),
     Generate(generate::Generate),
@@ -60,6 +66,9 @@ impl Cli {
             Command::Plan(plan) => plan.run(),
             Command::Build(build) => build.run(),
             Command::Snapshot(snapshot) => snapshot.run(),
+            Command::Export(export) => export.run(),
+            Command::Import(import) => import.run(),
+            Command::Merge(merge) => merge.run(),
             Command::Repair(repair) => repair.run(),
             Command::Generate(generate) => generate.run(Self::command()),
         }?;

@@ -1,14 +1,13 @@
 //! `everbloom snapshot`.
 
-use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
 
 use crate::arguments::{Shipping, store_path};
-use crate::progress::{Progress, Summary, Unit};
-use crate::{signals, text};
+use crate::progress::{Progress, Summary};
+use crate::text;
 
 /// Copy a store, even while it is being written
 ///
@@ -33,19 +32,9 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn run(self) -> Result<()> {
         let options = self.shipping.options();
-        let mut show = Progress::callback("copying", Unit::Bytes);
-        let mut catching = None;
-        let progress = |done, total| {
-            // Not before the copying begins, since only dying can end a wait for the lock.
-            match catching.get_or_insert_with(signals::catch) {
-                Ok(()) => show(done, total),
-                Err(_) => ControlFlow::Break(()),
-            }
-        };
-        let copy = || everbloom::snapshot(&self.store, &self.destination, &options, progress);
-        let outcome = signals::stoppable(copy)?;
-        catching.transpose()?;
-        let stats = outcome?;
+        let stats = Progress::during("copying", |progress| {
+            everbloom::snapshot(&self.store, &self.destination, &options, progress)
+        })?;
         let contents = text::contents(&stats);
         self.summary
             .print(&format!("{:?} has {contents}", self.destination));

@@ -3,6 +3,7 @@
 //! A thread reads and splits while the caller works on the last batch. It hands over whatever
 //! each read brings, so that no whole line waits for more input.
 
+mod archive;
 mod batch;
 mod digest;
 mod formats;
@@ -25,6 +26,7 @@ use clap::Args;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
 use everbloom::{Builder, Hashing, Keys, Stats, Writer};
 
+pub use archive::Archive;
 use batch::Delivery;
 pub use batch::{Batch, Selection};
 use digest::Digest;

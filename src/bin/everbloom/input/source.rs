@@ -68,6 +68,13 @@ impl Source {
         self.path.is_none() && io::stdin().is_terminal()
     }
 
+    pub fn file(&self) -> io::Result<File> {
+        match &self.path {
+            Some(path) => File::open(path),
+            None => duplicate(io::stdin()),
+        }
+    }
+
     /// The contents. `meter` wraps the file itself, to see the bytes before they are unpacked.
     pub fn open<R: Read + 'static>(
         &self,
@@ -75,10 +82,7 @@ impl Source {
         terminator: u8,
         delimiter: u8,
     ) -> Result<Box<dyn Read>> {
-        let file = meter(match &self.path {
-            Some(path) => File::open(path)?,
-            None => duplicate(io::stdin())?,
-        });
+        let file = meter(self.file()?);
         let sniffer = Sniffer {
             terminator,
             delimiter,

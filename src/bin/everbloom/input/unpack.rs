@@ -120,6 +120,18 @@ impl Sniffer {
     }
 }
 
+/// The bytes of `stream`, decompressed if they are compressed.
+pub fn decompress(mut stream: Stream) -> io::Result<Stream> {
+    let mut head = Vec::new();
+    (stream.by_ref().take(HEAD_BYTES as u64)).read_to_end(&mut head)?;
+    let compression = Compression::of(&head);
+    let whole = Box::new(Cursor::new(head).chain(stream));
+    match compression {
+        Some(compression) => compression.decoder(whole),
+        None => Ok(whole),
+    }
+}
+
 /// The oldest kind of tar header has no signature, but it has six octal digits in this place.
 fn has_tar_checksum(head: &[u8]) -> bool {
     matches!(head.get(148..156), Some([digits @ .., 0, b' '])

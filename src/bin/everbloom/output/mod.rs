@@ -5,6 +5,8 @@ mod pump;
 mod regular;
 pub mod staged;
 mod standard;
+mod stream;
 
 pub use lines::Lines;
 pub use standard::print;
+pub use stream::Stream;
