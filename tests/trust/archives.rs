@@ -120,7 +120,8 @@ fn a_cancelled_call_leaves_nothing() {
     drop(store_with(&store, &options(1e-9, 400_000), 0..1000));
     export(&store, &file, &ShipOptions::new(), |_, _| ()).unwrap();
     type Progress<'a> = &'a mut dyn FnMut(u64, u64) -> ControlFlow<()>;
-    let calls: [&dyn Fn(Progress) -> Result<Stats>; 3] = [
+    type Call<'a> = &'a dyn Fn(Progress) -> Result<Stats>;
+    let calls: [Call; 3] = [
         &|progress| export(&store, &made, &replacing(), progress),
         &|progress| import(&file, &made, &replacing(), progress),
         &|progress| everbloom::merge(&[&store], &made, &replacing(), progress),
