@@ -11,6 +11,7 @@ use crate::filter::window::MAX_TIME;
 use crate::os::directory::Directory;
 use crate::os::file::{Inode, StoreFile};
 use crate::os::mapping::Mapping;
+use crate::os::overlay::LastLook;
 use crate::{Error, Result};
 
 const MAGIC: &[u8; 8] = b"EVBLTIME";
@@ -92,8 +93,15 @@ pub struct ClockFile {
     pub inode: Inode,
     path: PathBuf,
     /// On overlayfs, a writer may get its own copy of the file, which descriptors follow and maps do
-    /// not. This has the file, and the words that the map first had.
-    overlay: Option<(StoreFile, [u64; 3])>,
+    /// not.
+    overlay: Option<Watch>,
+}
+
+struct Watch {
+    file: StoreFile,
+    /// The words that the map first had.
+    first_words: [u64; 3],
+    last_look: LastLook,
 }
 
 impl ClockFile {
@@ -109,7 +117,11 @@ impl ClockFile {
         let first_words = WORDS.map(|word| live_words::load(mapping.word(word as usize)));
         Ok(Self {
             inode: file.inode()?,
-            overlay: (!writable && file.is_on_overlay()?).then_some((file, first_words)),
+            overlay: (!writable && file.is_on_overlay()?).then(|| Watch {
+                file,
+                first_words,
+                last_look: LastLook::never(),
+            }),
             mapping,
             path,
         })
@@ -120,7 +132,7 @@ impl ClockFile {
     pub fn word(&self, word: Word) -> Result<u64> {
         match &self.overlay {
             None => Ok(self.mapped(word)),
-            Some((file, first_words)) => self.word_on_overlay(word, file, first_words),
+            Some(watch) => self.word_on_overlay(word, watch),
         }
     }
 
@@ -130,13 +142,19 @@ impl ClockFile {
     }
 
     /// Once the map has shown a write, it is known to be of the file that writers use.
-    fn word_on_overlay(&self, word: Word, file: &StoreFile, first_words: &[u64; 3]) -> Result<u64> {
-        if WORDS.map(|word| self.mapped(word)) != *first_words {
-            return Ok(self.mapped(word));
+    fn word_on_overlay(&self, word: Word, watch: &Watch) -> Result<u64> {
+        let read = |word: Word| {
+            let mut bytes = [0; 8];
+            watch.file.read(word as u64, &mut bytes)?;
+            Ok(u64::from_le_bytes(bytes))
+        };
+        // A writer changes the revision when it opens the window.
+        let is_quiet = || Ok(read(Word::Revision)? == self.mapped(Word::Revision));
+        let has_shown_a_write = WORDS.map(|word| self.mapped(word)) != watch.first_words;
+        match has_shown_a_write || watch.last_look.look(is_quiet)? {
+            true => Ok(self.mapped(word)),
+            false => read(word),
         }
-        let mut bytes = [0; 8];
-        file.read(word as u64, &mut bytes)?;
-        Ok(u64::from_le_bytes(bytes))
     }
 
     /// A word's value, or `None` if it is damaged.

@@ -132,6 +132,10 @@ impl Directory {
         self.named("examine", sys::is_on_network(&self.file))
     }
 
+    pub fn is_on_overlay(&self) -> Result<bool> {
+        self.named("examine", sys::is_on_overlay(&self.file))
+    }
+
     pub fn is_mount_point(&self, parent: &Self) -> Result<bool> {
         self.named("examine", sys::is_mount_point(&self.file, &parent.file))
     }

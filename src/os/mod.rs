@@ -8,6 +8,7 @@ pub mod file;
 pub mod lock;
 #[allow(unsafe_code)]
 pub mod mapping;
+pub mod overlay;
 pub mod roster;
 #[cfg(test)]
 pub mod seam;

@@ -13,6 +13,7 @@ use crate::format::clock_file::Word;
 use crate::format::generations::GenerationList;
 use crate::format::manifest::Manifest;
 use crate::format::names::{self, CLOCK, Name};
+use crate::os::overlay::outwait_readers;
 use crate::os::shared_memory;
 use crate::store::write::flusher::{if_room, sync_files};
 use crate::store::write::health::Health;
@@ -65,6 +66,7 @@ impl Keeper {
         self.with_bookmark(|_| Ok(()))?;
         self.mark_list_in_doubt()?;
         self.revise(turn, |_, _| ())?;
+        outwait_readers(directory)?;
 
         let view = self.reader.view()?;
         directories::delete(directory, |number| !view.list.has(number));

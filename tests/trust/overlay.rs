@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use everbloom::{ErrorKind, Reader, ShipOptions, snapshot};
+use everbloom::{ErrorKind, Options, Reader, ShipOptions, snapshot};
 
 use crate::support::disk::Disk;
 use crate::support::*;
@@ -79,6 +79,32 @@ fn a_reader_that_comes_after_the_writer_follows_it() {
         for (start, end) in [(150, 150), (150, 160), (160, 2000)] {
             insert_all(&writer, start..end);
             assert_has(&reader, 0..end);
+        }
+    });
+}
+
+/// A reader looks for a writer only once a tick, which lasts far longer than an open on tmpfs.
+#[test]
+fn a_busy_reader_never_misses_the_first_key_of_a_writer() {
+    Disk::with(|disk| {
+        let lower = disk.path("lower");
+        std::fs::create_dir(&lower).unwrap();
+        let window = Options::new().error_rate(1e-9).window_keys(1000);
+        let kinds = [options(1e-9, 100), window];
+        for (number, options) in (0..40).zip(kinds.iter().cycle()) {
+            drop(store_with(&lower.join(number.to_string()), options, 0..50));
+        }
+        let merged = disk.overlay(&lower);
+        for store in files::paths(&merged) {
+            let reader = Reader::open(&store).unwrap();
+            reader.preload(|_, _| ()).unwrap();
+            assert!(!reader.contains(key(50)).unwrap());
+            let writer = open_writer(&store);
+            writer.insert(key(50)).unwrap();
+            match reader.contains(key(50)) {
+                Ok(is_present) => assert!(is_present, "{store:?}"),
+                error => drop(assert_fails(error, ErrorKind::Replaced, "overlayfs")),
+            }
         }
     });
 }

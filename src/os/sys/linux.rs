@@ -12,6 +12,7 @@ mod reserve;
 pub use reserve::{allocate, back_holes, bytes_to_allocate, unshare_if_copied};
 
 pub const ROUGH_CLOCK: libc::clockid_t = libc::CLOCK_REALTIME_COARSE;
+pub const TICKING_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC_COARSE;
 pub const OWN_USAGE: libc::c_int = libc::RUSAGE_THREAD;
 
 pub fn sync_file_system(file: &File) -> io::Result<()> {

@@ -3,6 +3,7 @@
 use super::*;
 
 pub const ROUGH_CLOCK: libc::clockid_t = libc::CLOCK_REALTIME;
+pub const TICKING_CLOCK: libc::clockid_t = libc::CLOCK_MONOTONIC;
 /// There are no figures for one thread.
 pub const OWN_USAGE: libc::c_int = libc::RUSAGE_SELF;
 

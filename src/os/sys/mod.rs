@@ -404,14 +404,26 @@ pub fn disk_use() -> DiskUse {
 }
 
 #[inline(always)]
-pub fn rough_milliseconds() -> u64 {
+fn read_clock(clock: libc::clockid_t) -> libc::timespec {
     // SAFETY: the struct is all integers, and the call fills it or leaves it alone.
-    let time: libc::timespec = unsafe {
+    unsafe {
         let mut time = std::mem::zeroed();
-        libc::clock_gettime(platform::ROUGH_CLOCK, &mut time);
+        libc::clock_gettime(clock, &mut time);
         time
-    };
+    }
+}
+
+#[inline(always)]
+pub fn rough_milliseconds() -> u64 {
+    let time = read_clock(platform::ROUGH_CLOCK);
     (time.tv_sec.max(0) as u64).saturating_mul(1000) + time.tv_nsec as u64 / 1_000_000
+}
+
+/// A number that changes at each tick of the kernel's timer, for all processes at once.
+#[inline(always)]
+pub fn tick() -> u64 {
+    let time = read_clock(platform::TICKING_CLOCK);
+    (time.tv_sec as u64) << 30 | time.tv_nsec as u64
 }
 
 /// Whether others may hold a lock at the same time.

@@ -25,6 +25,10 @@ pub trait Handle {
     fn sweeps(&self) -> &SweepPool;
     /// A quick test that the chain up to `last` has every key, and that there is no log.
     fn is_current(&self, last: &Link) -> bool;
+    /// The same, for a reader on overlayfs that has seen no writer. It reads a clock.
+    fn is_current_on_overlay(&self, _last: &Link) -> bool {
+        false
+    }
     /// Makes sure that each key which was inserted before this call is in the chain or in the log,
     /// and gives the log if there is one.
     fn refresh(&self) -> Result<Guard<Option<Arc<Self::Log>>>>;
@@ -68,6 +72,11 @@ pub fn contains(handle: &impl Handle, hash: Hash) -> Result<bool> {
 fn contains_slow_path(handle: &impl Handle, hash: Hash) -> Result<bool> {
     let chain = handle.chain();
     with_simd!(chain.kernel, move |simd, hash| {
+        if handle.is_current_on_overlay(chain.last())
+            && let Some(held) = chain.last().holds(simd, hash)
+        {
+            return Ok(held);
+        }
         if ask_log(
             handle,
             #[inline(always)]

@@ -6,9 +6,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::format::filter_file::FilterFile;
-use crate::format::header::{STATE_OFFSET, State};
+use crate::format::header::{STATE_OFFSET, State, claimed_state};
 use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
+use crate::os::overlay::LastLook;
 use crate::{Error, ErrorKind, Result};
 
 /// A tail that may have been mapped from a lower layer.
@@ -19,6 +20,7 @@ pub struct Watch {
     state_word: u64,
     /// The count that the map first had. A writer that opened before the reader changes only this.
     keys: u64,
+    last_look: LastLook,
 }
 
 impl Watch {
@@ -33,7 +35,14 @@ impl Watch {
             file,
             state_word: tail.header.state_word(status),
             keys: status.keys,
+            last_look: LastLook::never(),
         }))
+    }
+
+    /// A quick test that the tail is as it was, with no log, and that no writer has added a key elsewhere.
+    #[inline(always)]
+    pub fn is_current(&self, tail: &FilterFile) -> bool {
+        tail.state_word() == self.state_word && self.last_look.still_holds()
     }
 
     /// Whether no writer has come yet. Once the map has shown one, it is known to be of the file
@@ -44,9 +53,17 @@ impl Watch {
         if map_has_changed() {
             return Ok(false);
         }
-        let mut word = [0; 8];
-        self.file.read(STATE_OFFSET as u64, &mut word)?;
-        if u64::from_le_bytes(word) == self.state_word {
+        let look = || {
+            let mut word = [0; 8];
+            self.file.read(STATE_OFFSET as u64, &mut word)?;
+            Ok(u64::from_le_bytes(word) == self.state_word)
+        };
+        // A writer that takes over a log changes the state word later, and does not wait after that.
+        let is_quiet = match claimed_state(self.state_word) {
+            State::Logging => look()?,
+            _ => self.last_look.look(look)?,
+        };
+        if is_quiet {
             return Ok(true);
         }
         // The writer may have come between the two readings.

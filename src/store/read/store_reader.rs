@@ -169,7 +169,7 @@ impl StoreReader {
     #[cold]
     fn follow_writer(&self) -> Result<Option<Arc<LogView>>> {
         // On overlayfs a writer may get its own copy of the tail. So no word is remembered, and every
-        // call checks for that, until a write has been seen through the map.
+        // call asks the watch, until a write has been seen through the map.
         let is_quiet = self.overlay_is_quiet()?;
         loop {
             let (tail, status) = self.follow_growth()?;
@@ -221,9 +221,17 @@ impl Handle for StoreReader {
     }
 
     #[inline(always)]
+    fn is_current_on_overlay(&self, last: &Link) -> bool {
+        (self.overlay.as_ref()).is_some_and(|watch| watch.is_current(&last.sub_filter.file))
+    }
+
+    #[inline(always)]
     fn refresh(&self) -> Result<Guard<Option<Arc<LogView>>>> {
         let word = self.chain.tail().file.state_word();
         if word == self.tail_word.load(Relaxed) {
+            return Ok(Guard::from_inner(None));
+        }
+        if self.is_current_on_overlay(self.chain.last()) {
             return Ok(Guard::from_inner(None));
         }
         let log = self.log.load();

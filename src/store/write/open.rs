@@ -13,6 +13,7 @@ use crate::format::manifest::Manifest;
 use crate::format::names::{self, Name, WRITERS};
 use crate::os::directory::Directory;
 use crate::os::lock::Lock;
+use crate::os::overlay::outwait_readers;
 use crate::os::roster::Entrance;
 use crate::store::chain::Chain;
 use crate::store::chain::paging::keep_if_it_fits;
@@ -178,6 +179,7 @@ pub fn open_files(directory: &Directory, manifest: &Manifest) -> Result<OpenFile
         tail.file.flush_head()?;
         // Only now is it certain that the disk does not say "logging".
         let _ = names::remove_all(directory, |name| name == Name::Log);
+        outwait_readers(directory)?;
     }
     chain.replace_tail(tail);
     Ok(OpenFiles { chain, bookmark })
