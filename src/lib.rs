@@ -65,6 +65,8 @@ pub use store::stats::{GenerationStats, Stats, SubFilterStats};
 pub use store::write::counters::Counters;
 // These serve the `everbloom` command, and may change in any release.
 #[doc(hidden)]
+pub use api::export::open_if_stream;
+#[doc(hidden)]
 pub use store::write::{key_set::KeySet, transaction::Prepared};
 
 #[cfg(doctest)]

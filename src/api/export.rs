@@ -2,7 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::Path;
+use std::iter;
+use std::path::{Path, PathBuf};
 
 use super::reader::AnyReader;
 use crate::format::header::State;
@@ -31,9 +32,7 @@ pub fn export<R: ProgressReply>(
     progress: impl FnMut(u64, u64) -> R,
 ) -> Result<Stats> {
     let (path, file) = (path.as_ref(), file.as_ref());
-    if fs::metadata(file).is_ok_and(|found| !found.is_file() && !found.is_dir()) {
-        let stream = File::options().write(true).open(file);
-        let stream = stream.map_err(|cause| Error::io("open", file, cause))?;
+    if let Some(stream) = open_if_stream(file)? {
         return export_to(path, stream, progress);
     }
     let (source, mut report) = (AnyReader::open(path)?, cancellable(progress));
@@ -54,6 +53,23 @@ pub fn export<R: ProgressReply>(
     stages.finish()?;
     output.commit(archive)?;
     Ok(stats)
+}
+
+/// Opens `file` if an export must be written into it, and cannot take its place: a pipe, a device, or a
+/// name for a descriptor that is already open, such as `/dev/stdout`.
+#[doc(hidden)]
+pub fn open_if_stream(file: &Path) -> Result<Option<File>> {
+    let is_descriptor = |path: &Path| {
+        let directory = path.parent().and_then(|parent| parent.canonicalize().ok());
+        directory.is_some_and(|found| found.starts_with("/dev/fd") || found.starts_with("/proc"))
+    };
+    let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
+    let is_stream = fs::metadata(file).is_ok_and(|found| {
+        let mut links = iter::successors(Some(file.to_owned()), follow).take(40);
+        !found.is_dir() && (!found.is_file() || links.any(|path| is_descriptor(&path)))
+    });
+    let opened = is_stream.then(|| File::options().append(true).open(file));
+    (opened.transpose()).map_err(|cause| Error::io("open", file, cause))
 }
 
 /// [`export`] to a stream, which is flushed at the end.
@@ -99,7 +115,9 @@ pub fn export_to<R: ProgressReply>(
 }
 
 fn scratch_workspace() -> Result<Workspace> {
-    let place = std::env::temp_dir();
+    // An empty TMPDIR counts as none.
+    let place = Some(std::env::temp_dir()).filter(|place| place != "");
+    let place = place.unwrap_or_else(|| "/tmp".into());
     let parent = Directory::open(&place)?;
     Workspace::begin(parent, &place, &Access::PRIVATE, Access::PRIVATE)
 }

@@ -1,7 +1,9 @@
 //! The tar archive that a store is shipped in. It is read and written in one pass, as a pipe needs.
 
+use std::ffi::OsStr;
 use std::fmt::Display;
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use tar::{EntryType, Header, PaxExtensions};
@@ -50,6 +52,30 @@ pub struct Member {
     /// As the archive gives it, so it may lead anywhere.
     pub path: PathBuf,
     pub bytes: u64,
+}
+
+/// What another program's archive says ahead of a header that has no room for it.
+#[derive(Default)]
+struct Extended {
+    path: Option<PathBuf>,
+    bytes: Option<u64>,
+}
+
+impl Extended {
+    fn from_pax(records: &[u8]) -> Self {
+        let value = |key: &[u8]| {
+            let mut records = PaxExtensions::new(records).flatten();
+            records.find(|record| record.key_bytes() == key)
+        };
+        Self {
+            path: value(b"path").map(|path| path_of(path.value_bytes())),
+            bytes: value(b"size").and_then(|size| size.value().ok()?.parse().ok()),
+        }
+    }
+}
+
+fn path_of(bytes: &[u8]) -> PathBuf {
+    OsStr::from_bytes(bytes.strip_suffix(b"\0").unwrap_or(bytes)).into()
 }
 
 pub struct ArchiveReader<'a> {
@@ -106,7 +132,7 @@ impl<'a> ArchiveReader<'a> {
 
     /// The next file, once all of the last one has been read. `None` once the input has ended well.
     pub fn next_member(&mut self) -> Result<Option<Member>> {
-        let (limit, mut extended_size) = (self.position + MAX_FILLER_BYTES, None);
+        let (limit, mut extended) = (self.position + MAX_FILLER_BYTES, Extended::default());
         loop {
             self.skip_padding()?;
             let Some((header, bytes)) = self.read_header()? else {
@@ -115,15 +141,19 @@ impl<'a> ArchiveReader<'a> {
             let path = header.path().map_err(damaged)?.into_owned();
             match header.entry_type() {
                 EntryType::Regular => {
-                    let bytes = extended_size.unwrap_or(bytes);
+                    let (path, bytes) = (
+                        extended.path.unwrap_or(path),
+                        extended.bytes.unwrap_or(bytes),
+                    );
                     return Ok(Some(Member { path, bytes }));
                 }
                 _ if self.position.saturating_add(bytes) > limit => {
                     return Err(foreign("it has too much besides files"));
                 }
-                EntryType::Directory => extended_size = None,
+                EntryType::Directory => extended = Extended::default(),
+                EntryType::GNULongName => extended.path = Some(path_of(&self.read_all(bytes)?)),
                 EntryType::XHeader | EntryType::XGlobalHeader => {
-                    extended_size = self.read_extended_size(bytes)?;
+                    extended = Extended::from_pax(&self.read_all(bytes)?);
                 }
                 other => return Err(not_a_file(&path, other)),
             }
@@ -153,13 +183,9 @@ impl<'a> ArchiveReader<'a> {
         }
     }
 
-    /// Some programs give a size of 8 GiB or more in an extended header.
-    fn read_extended_size(&mut self, bytes: u64) -> Result<Option<u64>> {
-        let mut records = vec![0; bytes as usize];
-        self.read(&mut records)?;
-        let mut records = PaxExtensions::new(&records).flatten();
-        let size = records.find(|record| record.key_bytes() == b"size");
-        Ok(size.and_then(|size| size.value().ok()?.parse().ok()))
+    fn read_all(&mut self, length: u64) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; length as usize];
+        self.read(&mut bytes).map(|()| bytes)
     }
 
     /// Reads to the end of the input, which is also where a decompressor compares its checksum.

@@ -12,7 +12,7 @@ use super::record::{
 use crate::os::directory::{Directory, Staged};
 use crate::{Error, Result};
 
-const MAGIC: &[u8; 8] = b"EVBLMANI";
+pub const MAGIC: &[u8; 8] = b"EVBLMANI";
 pub const MAX_BYTES: u64 = 1 << 20;
 const NO_CAP: u64 = u64::MAX;
 

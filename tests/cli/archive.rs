@@ -6,7 +6,10 @@ use crate::sandbox::{Sandbox, wait_until};
 fn a_file_and_a_pipe_carry_the_same_plain_tar() {
     let sandbox = Sandbox::with_store(2000);
     sandbox.ok("everbloom export s s.tar; everbloom export s - | cmp - s.tar");
-    sandbox.ok("everbloom export s /dev/stdout | cmp - s.tar");
+    sandbox.ok("TMPDIR= everbloom export s /dev/stdout | cmp - s.tar");
+    // The caller's descriptor must get the bytes, and not just the name that it was opened by.
+    sandbox
+        .ok("exec 3>held 4<held; ln -s /dev/fd/3 link; everbloom export s link; cmp - s.tar <&4");
     let listing =
         sandbox.ok("TZ=UTC tar --numeric-owner -tvf s.tar | awk '{print $1, $2, $4, $6}'");
     let expected = ["MANIFEST", "BOOKMARK", "0000.filter", "0001.filter"];
@@ -32,6 +35,13 @@ fn takes_what_tar_made_of_a_closed_store_only() {
     for arguments in ["s", "-C s .", "--format=pax ./s/", "--format=v7 s"] {
         sandbox.ok(&format!(
             "tar -c {arguments} | everbloom import - t --replace; diff -r s t"
+        ));
+    }
+    let long = "x".repeat(120);
+    sandbox.ok(&format!("cp -r s {long}"));
+    for format in ["gnu", "pax"] {
+        sandbox.ok(&format!(
+            "tar -c --format={format} {long} | everbloom import - {format}"
         ));
     }
     let mut writer = sandbox.start("everbloom add s --max-log-size 0");
@@ -68,6 +78,7 @@ fn a_bad_download_leaves_the_old_store() {
         "everbloom import missing.tar served --replace",
         &["missing.tar"],
     );
+    sandbox.fails("everbloom import s other", &["snapshot"]);
     sandbox.fails("everbloom import s.tar -", &["directory"]);
     assert_eq!((sandbox.listing(), sandbox.info("served")), before);
 }
@@ -77,6 +88,10 @@ fn an_export_replaces_only_an_earlier_one_unless_told() {
     let sandbox = Sandbox::with_store(10);
     sandbox.ok("touch s.tar; everbloom export s s.tar; everbloom export s s.tar");
     sandbox.fails("everbloom export s keys", &["\"keys\"", "--replace"]);
+    sandbox.ok("echo other >MANIFEST; tar -cf other.tar MANIFEST keys; ln -s nothing link");
+    sandbox.fails("everbloom export s other.tar", &["--replace"]);
+    sandbox.fails("everbloom export s link", &["link to nothing"]);
+    sandbox.fails("everbloom export s new/", &["is a directory"]);
     sandbox.fails("everbloom export s tmp --replace", &["is a directory"]);
     sandbox.fails(
         "everbloom export s s/MANIFEST --replace",
@@ -121,9 +136,11 @@ fn a_signal_ends_a_stalled_pipe_and_leaves_nothing() {
     });
     import.stop(Signal::TERM);
 
-    let mut export = sandbox.start("everbloom export s -");
-    export.first_byte();
-    export.stop(Signal::TERM);
+    for file in ["-", "/dev/stdout"] {
+        let mut export = sandbox.start(&format!("everbloom export s {file}"));
+        export.first_byte();
+        export.stop(Signal::TERM);
+    }
     assert_eq!(sandbox.ok("everbloom export s - | head -c 8"), "MANIFEST");
     assert_eq!(sandbox.listing(), before);
 }

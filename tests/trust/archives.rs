@@ -146,7 +146,7 @@ fn a_cancelled_call_leaves_nothing() {
 }
 
 #[test]
-fn the_file_is_no_more_open_than_the_store_or_the_file_that_it_replaces() {
+fn a_new_file_is_no_more_open_than_the_store_and_an_old_one_keeps_its_mode() {
     let (place, store) = scratch();
     let file = place.path().join("file");
     drop(store_with(&store, &options(0.01, 100), 0..10));
@@ -158,6 +158,8 @@ fn the_file_is_no_more_open_than_the_store_or_the_file_that_it_replaces() {
     assert_eq!(mode_of_export(), 0o600);
     files::set_modes(&store, 0o755, 0o644);
     assert_eq!(mode_of_export(), 0o600);
+    files::set_mode(&file, 0o666);
+    assert_eq!(mode_of_export(), 0o666);
     // Whoever can enter no further than the directory must not get the files either.
     fs::remove_file(&file).unwrap();
     files::set_modes(&store, 0o700, 0o644);

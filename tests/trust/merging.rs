@@ -68,8 +68,21 @@ fn overlapping_parts_that_just_fit_are_counted_once() {
 }
 
 #[test]
+fn a_full_store_that_does_not_grow_takes_its_own_keys_again() {
+    for (seed, error_rate) in (0..quick_or_long(9, 200)).zip([0.1, 1e-2, 1e-6].iter().cycle()) {
+        let (place, _) = scratch();
+        let options = options(*error_rate, 50_000).no_growth(true).seed(seed);
+        let parts = parts(place.path(), &options, &[0..25_000, 25_000..50_000, 0..200]);
+        for others in [&parts[..2], &parts[..2], &parts] {
+            merged(others, &parts[0]).unwrap();
+        }
+        assert_whole(&parts[0], 0..50_000);
+    }
+}
+
+#[test]
 fn a_few_keys_in_a_large_store_are_counted_closely() {
-    for (each, most_off) in [(1, 0), (30, 1), (5000, 30)] {
+    for (each, most_off) in [(1, 0), (30, 1), (5000, 20)] {
         let (place, union) = scratch();
         let ranges = [0..each, each..2 * each, 0..2 * each];
         let parts = parts(place.path(), &options(1e-6, 200_000), &ranges);

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::snapshot::access_within;
 use super::workspace::{Workspace, place_of};
+use crate::format::archive::BLOCK_BYTES;
+use crate::format::manifest;
 use crate::format::names::MANIFEST;
 use crate::os::directory::{Directory, Staged};
 use crate::os::file::StoreFile;
@@ -15,15 +17,25 @@ pub struct ArchiveFile {
 }
 
 impl ArchiveFile {
-    /// The file will be no more open to others than `store` is.
+    /// The file gets the owner and permissions of the one that it replaces. A new one gets what `cp`
+    /// would give it, less what the directory of `store` forbids.
     pub fn begin(store: &Directory, path: &Path, may_replace: bool) -> Result<Self> {
-        let (parent, name) = place_of(path, "a file")?;
-        let (directory_access, mut file_access) = access_within(store)?;
-        file_access = file_access.behind(&directory_access);
-        if let Some(existing) = parent.find(&name, false)? {
-            require_replaceable(&existing, path, may_replace)?;
-            file_access = file_access.and(&existing.access()?);
+        if path.as_os_str().as_encoded_bytes().ends_with(b"/") {
+            return Err(is_a_directory(path));
         }
+        if path.is_symlink() && !path.exists() {
+            let problem = "is a link to nothing; name the file to make";
+            return Err(Error::invalid(format!("{path:?} {problem}")));
+        }
+        let (parent, name) = place_of(path, "a file")?;
+        let (directory_access, file_access) = access_within(store)?;
+        let file_access = match parent.find(&name, false)? {
+            Some(existing) => {
+                require_replaceable(&existing, path, may_replace)?;
+                existing.access()?
+            }
+            None => file_access.behind(&directory_access),
+        };
         let workspace = Workspace::begin(parent, path, &directory_access, file_access)?;
         Ok(Self { workspace, name })
     }
@@ -42,18 +54,23 @@ impl ArchiveFile {
 
 /// An earlier export is replaced without being asked, as is an empty file such as `mktemp` makes.
 fn require_replaceable(existing: &StoreFile, path: &Path, may_replace: bool) -> Result<()> {
-    let refusal = |message| Err(Error::new(ErrorKind::AlreadyExists, message));
     if !existing.metadata()?.is_file() {
-        return refusal(format!("{path:?} is a directory; name the file to make"));
+        return Err(is_a_directory(path));
     }
-    let first_name = format!("{MANIFEST}\0");
-    let start = existing.read_start(first_name.len() as u64)?;
-    match may_replace || start.is_empty() || start == first_name.as_bytes() {
-        true => Ok(()),
-        false => refusal(format!(
-            "{path:?} already exists and is not an earlier export; choose another path"
-        )),
+    let start = existing.read_start(2 * BLOCK_BYTES as u64)?;
+    // Other programs' archives may start with a file of that name too.
+    let is_export = start.starts_with(format!("{MANIFEST}\0").as_bytes())
+        && (start.get(BLOCK_BYTES..)).is_some_and(|first| first.starts_with(manifest::MAGIC));
+    if may_replace || start.is_empty() || is_export {
+        return Ok(());
     }
+    let message =
+        format!("{path:?} already exists and is not an earlier export; choose another path");
+    Err(Error::new(ErrorKind::AlreadyExists, message))
+}
+
+fn is_a_directory(path: &Path) -> Error {
+    Error::invalid(format!("{path:?} is a directory; name the file to make"))
 }
 
 #[cfg(test)]

@@ -236,7 +236,7 @@ fn write_union(
 /// Returns the union's count.
 fn require_fit(union: &Measurement, header: &Header) -> Result<u64> {
     let (parameters, rate) = (header.identity.parameters, union.error_rate());
-    if !union.fits(&parameters) {
+    if !union.fits() {
         let keys = union.distinct_keys();
         let fact = format!("has about {keys} keys and an error rate of {rate:.1e}");
         return Err(too_large(&fact, keys, header));
@@ -251,7 +251,7 @@ fn require_fit(union: &Measurement, header: &Header) -> Result<u64> {
             ),
         ));
     }
-    Ok(union.keys().min(header.shape.capacity))
+    Ok(union.distinct_keys().min(header.shape.capacity))
 }
 
 fn too_large(fact: &str, keys: u64, header: &Header) -> Error {

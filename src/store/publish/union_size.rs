@@ -1,12 +1,12 @@
 //! How many keys a union of sub-filters has, and whether it keeps the promised error rate.
 
-use libm::{ceil, log, log1p, pow, sqrt};
+use libm::{log1p, pow, sqrt};
 
 use crate::Parameters;
 use crate::filter::kernel::Kernel;
 use crate::filter::model::{keys_per_line_at, keys_per_line_with};
 use crate::filter::page::{PAGE_BITS, Page};
-use crate::filter::schedule::{MAX_PAGES, Shape, Usage, rate_when_full};
+use crate::filter::schedule::{Shape, Usage, rate_when_full};
 
 /// What the bits of a union show.
 pub struct Measurement {
@@ -54,57 +54,52 @@ impl Measurement {
         -64.0 * log1p(-share)
     }
 
-    fn rate_with(&self, filled_share: f64) -> f64 {
-        let line_rate = filled_share + (1.0 - filled_share) * self.line_rate();
+    /// The chance that an absent key is found.
+    pub fn error_rate(&self) -> f64 {
+        let filled = self.filled_pages as f64 / self.shape.pages as f64;
+        let line_rate = filled + (1.0 - filled) * self.line_rate();
         pow(line_rate, self.shape.lines_per_key.into())
     }
 
-    /// The chance that an absent key is found.
-    pub fn error_rate(&self) -> f64 {
-        self.rate_with(self.filled_pages as f64 / self.shape.pages as f64)
+    fn in_all_lines(&self, keys_per_line: f64) -> u64 {
+        (keys_per_line * self.shape.lines() as f64).round() as u64
     }
 
-    /// The sum of the parts' counts is exact, unless the bits show that the parts overlap.
-    fn sum_or(&self, keys_per_line: f64) -> u64 {
-        let measured = (keys_per_line * self.shape.lines() as f64).round() as u64;
-        // Once nearly all bits are set, more keys no longer show in them.
-        let is_saturated = self.line_rate() > 0.99 || self.filled_pages == self.shape.pages;
-        match is_saturated || self.counted <= measured + noise(measured) {
+    /// Once nearly all bits are set, more keys no longer show in them.
+    fn is_saturated(&self) -> bool {
+        self.line_rate() > 0.99 || self.filled_pages == self.shape.pages
+    }
+
+    /// The count that one store would have if it had got all the keys, and skipped its false positives.
+    fn measured_keys(&self) -> u64 {
+        let lines_per_key = self.shape.lines_per_key;
+        // The number of set bits gives the closer count. But a power loss leaves some pages of a part
+        // fuller than others, and then only the rate shows how few more keys it can take.
+        let by_bits = self.in_all_lines(keys_per_line_with(self.load(), lines_per_key));
+        let by_rate = self.in_all_lines(keys_per_line_at(self.line_rate(), lines_per_key));
+        match by_rate > by_bits + 2 * noise(self.shape.capacity) {
+            true => by_rate,
+            false => by_bits,
+        }
+    }
+
+    /// The number of keys, with those that were skipped as false positives. The sum of the parts' counts
+    /// is exact, unless the bits show that the parts overlap.
+    pub fn distinct_keys(&self) -> u64 {
+        let by_bits = self.in_all_lines(self.load() / f64::from(self.shape.lines_per_key));
+        let measured = by_bits.max(self.measured_keys());
+        match self.is_saturated() || self.counted <= measured + noise(measured) {
             true => self.counted,
             false => measured,
         }
     }
 
-    /// The count that one store would have if it had got all the keys.
-    pub fn keys(&self) -> u64 {
-        let Shape {
-            lines_per_key,
-            capacity,
-            ..
-        } = self.shape;
-        // The number of set bits gives the closer count. But a power loss leaves some pages of a part
-        // fuller than others, and then only the rate shows how few more keys it can take.
-        let by_bits = keys_per_line_with(self.load(), lines_per_key);
-        let by_rate = keys_per_line_at(self.line_rate(), lines_per_key);
-        let is_uneven = (by_rate - by_bits) * self.shape.lines() as f64 > noise(capacity) as f64;
-        self.sum_or(if is_uneven { by_rate } else { by_bits })
-    }
-
-    /// The same, with the keys that so full a store would have skipped as false positives.
-    pub fn distinct_keys(&self) -> u64 {
-        let per_line = self.load() / f64::from(self.shape.lines_per_key);
-        self.sum_or(per_line).max(self.keys())
-    }
-
-    /// Whether the union has no more keys than one sub-filter of this shape takes.
-    pub fn fits(&self, parameters: &Parameters) -> bool {
-        let Shape {
-            capacity, target, ..
-        } = self.shape;
-        // A union of exactly the capacity measures a little more as often as a little less.
-        self.keys() <= capacity
-            || self.keys() <= capacity + noise(capacity)
-                && self.rate_with(0.0) <= target + unspent_rate(parameters, self.shape)
+    /// Whether the union is no fuller than a sub-filter of this shape can get. A full one measures a
+    /// little above its capacity as often as a little below.
+    pub fn fits(&self) -> bool {
+        let capacity = self.shape.capacity;
+        self.counted <= capacity
+            || !self.is_saturated() && self.measured_keys() <= capacity + noise(capacity)
     }
 
     /// Whether the filled pages alone take the store past its promised rate.
@@ -117,16 +112,8 @@ impl Measurement {
     }
 }
 
-/// How far a measured count of this many keys may be from the true one.
+/// How far a count of this many keys may be off when it is measured from the set bits. The standard
+/// deviation is about a quarter of the square root, and at the highest error rates a third.
 fn noise(keys: u64) -> u64 {
-    (3.0 * sqrt(keys as f64)) as u64
-}
-
-/// The part of the promised rate that is kept for sub-filters too large to exist.
-fn unspent_rate(parameters: &Parameters, first: Shape) -> f64 {
-    let growths = ceil(log(MAX_PAGES as f64 / first.pages as f64) / log(parameters.growth));
-    match parameters.no_growth {
-        true => 0.0,
-        false => parameters.error_rate * pow(parameters.tightening, growths + 2.0),
-    }
+    (1.5 * sqrt(keys as f64)).ceil() as u64
 }

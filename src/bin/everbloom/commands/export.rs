@@ -33,8 +33,7 @@ pub struct Export {
 impl Export {
     pub fn run(self) -> Result<()> {
         let (store, options) = (&self.store, ShipOptions::new().replace(self.replace));
-        let stats = if self.file.as_os_str() == "-" {
-            let mut output = Stream::to_standard_output()?;
+        let stats = if let Some(mut output) = Stream::open(&self.file)? {
             let exported = Progress::during("exporting", |progress| {
                 everbloom::export_to(store, &mut output, progress)
             });

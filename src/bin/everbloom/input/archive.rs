@@ -26,6 +26,10 @@ pub struct Archive {
 impl Archive {
     /// `path` may be `-`.
     pub fn open(path: &Path) -> Result<Self> {
+        ensure!(
+            !path.is_dir(),
+            "{path:?} is a directory, and not an exported file; `everbloom snapshot` copies a store"
+        );
         let source = Source::find(path, Echo::Nothing)?;
         ensure!(
             !source.is_terminal(),

@@ -38,7 +38,7 @@ impl Lines {
         let sink = if kind.is_file() {
             Sink::Regular(RegularFile::inherited(file))
         } else if kind.is_fifo() || kind.is_socket() || file.is_terminal() {
-            Sink::Stream(Pump::start(file)?)
+            Sink::Stream(Pump::start(file, standard::NAME.into())?)
         } else {
             Sink::Device(file)
         };

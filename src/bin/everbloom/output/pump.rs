@@ -18,10 +18,11 @@ const GRACE: Duration = Duration::from_millis(500);
 pub struct Pump {
     requests: Sender<Vec<u8>>,
     replies: Receiver<io::Result<Vec<u8>>>,
+    name: String,
 }
 
 impl Pump {
-    pub fn start(mut file: File) -> Result<Self> {
+    pub fn start(mut file: File, name: String) -> Result<Self> {
         let (requests, inbox) = bounded::<Vec<u8>>(1);
         let (outbox, replies) = bounded(1);
         let serve = move || {
@@ -31,7 +32,11 @@ impl Pump {
         thread::Builder::new()
             .spawn(serve)
             .context("cannot start a thread to write the output")?;
-        Ok(Self { requests, replies })
+        Ok(Self {
+            requests,
+            replies,
+            name,
+        })
     }
 
     /// Returns once all of `bytes` are written. The buffer is lent to the thread meanwhile.
@@ -45,7 +50,7 @@ impl Pump {
             signals::check()?;
             unreachable!("the thread answers every request");
         };
-        *bytes = written.map_err(|error| standard::explain(error, standard::NAME))?;
+        *bytes = written.map_err(|error| standard::explain(error, &self.name))?;
         Ok(())
     }
 }

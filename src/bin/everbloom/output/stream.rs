@@ -1,6 +1,7 @@
-//! Standard output as a stream of bytes for the library to write to.
+//! Standard output, a pipe or a device as a stream of bytes for the library to write to.
 
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
@@ -15,17 +16,27 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn to_standard_output() -> Result<Self> {
-        let file = standard::open().with_context(|| format!("cannot use {}", standard::NAME))?;
+    /// `None` if `path` is that of an ordinary file, or of none yet.
+    pub fn open(path: &Path) -> Result<Option<Self>> {
+        let (file, name) = match path.as_os_str() == "-" {
+            true => (
+                standard::open().context("cannot use standard output")?,
+                standard::NAME.into(),
+            ),
+            false => match everbloom::open_if_stream(path)? {
+                Some(file) => (file, format!("{path:?}")),
+                None => return Ok(None),
+            },
+        };
         ensure!(
             !file.is_terminal(),
-            "standard output is a terminal; redirect it, or name a file"
+            "{name} is a terminal; redirect it, or name a file"
         );
-        Ok(Self {
-            pump: Pump::start(file)?,
+        Ok(Some(Self {
+            pump: Pump::start(file, name)?,
             buffer: Vec::new(),
             failure: None,
-        })
+        }))
     }
 }
 
