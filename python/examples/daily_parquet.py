@@ -33,6 +33,8 @@ def deduplicate(store: Path, source: Path, output: Path) -> None:
             unfinished.rename(output)
         flush(output.parent)
         seen.update(pl.read_parquet(output, columns=["id"])["id"])
+        if not all(seen.contains_batch(pl.read_parquet(source, columns=["id"])["id"])):
+            sys.exit(f"{output} exists, and was not made from {source}; give the output a new name")
 
 
 if __name__ == "__main__":
