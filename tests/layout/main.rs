@@ -1,6 +1,7 @@
-//! Keeps the source in the shape that `docs/architecture.md` describes.
+//! Keeps the source in the shape that `docs/architecture.md` describes, and the docs' links whole.
 
 mod imports;
+mod links;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::path::Path;
