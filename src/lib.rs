@@ -70,10 +70,6 @@ pub use api::export::open_if_stream;
 pub use store::write::{key_set::KeySet, transaction::Prepared};
 
 #[cfg(doctest)]
-#[doc = include_str!("../docs/durability.md")]
-struct DurabilityManual;
-
-#[cfg(doctest)]
 #[doc = include_str!("../docs/service.md")]
 struct ServiceManual;
 

@@ -2,10 +2,12 @@
 
 import random
 import re
+import runpy
 import shutil
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 PACKAGE = Path(__file__).parents[1]
 
@@ -33,6 +35,18 @@ def test_daily_parquet_keeps_the_first_row_of_each_id(run_python, tmp_path, path
         assert pl.read_parquet(tmp_path / f"{day}.parquet").rows() == expected
 
 
+def test_daily_parquet_refuses_the_output_of_another_day(tmp_path, path):
+    deduplicate = runpy.run_path(PACKAGE / "examples/daily_parquet.py")["deduplicate"]
+    source, output = tmp_path / "day.parquet", tmp_path / "new.parquet"
+    pl.DataFrame({"id": ["apple"]}).write_parquet(source)
+    deduplicate(path, source, output)
+    pl.DataFrame({"id": ["apple", "pear"]}).write_parquet(source)
+    with pytest.raises(SystemExit, match="was not made from"):
+        deduplicate(path, source, output)
+    deduplicate(path, source, tmp_path / "other.parquet")
+    assert pl.read_parquet(tmp_path / "other.parquet").rows() == [("pear",)]
+
+
 def test_paragraphs_prints_each_once(run_python, tmp_path, path):
     generator, numbers = random.Random(1), set()
     files = [tmp_path / f"{index}.txt" for index in range(20)]
@@ -46,8 +60,9 @@ def test_paragraphs_prints_each_once(run_python, tmp_path, path):
     assert run_python(example("paragraphs.py"), path, *files) == ""
 
 
-def test_the_manuals_snippets_print_what_their_comments_say(run_python):
-    manual = (PACKAGE.parent / "docs/python.md").read_text()
+@pytest.mark.parametrize("page", ["python.md", "many-stores.md"])
+def test_the_manuals_snippets_print_what_their_comments_say(run_python, page):
+    manual = (PACKAGE.parent / "docs" / page).read_text()
     snippets = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
     assert len(snippets) == manual.count("```python") > 0
     for snippet in snippets:

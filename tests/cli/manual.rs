@@ -1,5 +1,8 @@
 //! The examples in the manual and in `--help`, and the files for packagers.
 
+use std::fs;
+use std::path::Path;
+
 use crate::sandbox::Sandbox;
 
 const SUBCOMMANDS: [&str; 13] = [
@@ -17,22 +20,20 @@ fn matches(shown: &str, printed: &str) -> bool {
 
 #[test]
 fn the_manual_shows_what_its_examples_print() {
-    run_examples(include_str!("../../docs/command-line.md"));
-    run_examples(include_str!("../../docs/dedupe.md"));
-    run_examples(include_str!("../../docs/fleet.md"));
-    run_examples(include_str!("../../docs/input.md"));
-    run_examples(include_str!("../../docs/merging.md"));
-    run_examples(include_str!("../../docs/shared-writers.md"));
-    run_examples(include_str!("../../docs/parameters.md"));
-    run_examples(include_str!("../../docs/windows.md"));
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs");
+    let pages = fs::read_dir(docs)
+        .unwrap()
+        .map(|page| fs::read_to_string(page.unwrap().path()).unwrap());
+    let pages: Vec<_> = pages.filter(|page| page.contains("```console")).collect();
+    assert!(!pages.is_empty());
+    pages.iter().for_each(|page| run_examples(page));
 }
 
 fn run_examples(manual: &str) {
     let sandbox = Sandbox::new();
-    let blocks: Vec<_> = manual.split("```").skip(1).step_by(2).collect();
-    assert!(!blocks.is_empty());
-    // The blocks in Rust run as doctests.
-    for block in blocks.iter().filter(|block| !block.starts_with("rust")) {
+    let blocks = manual.split("```").skip(1).step_by(2);
+    // The blocks in Rust run as doctests, and those in Python with the package's tests.
+    for block in blocks.filter(|block| !block.starts_with("rust") && !block.starts_with("python")) {
         let block = block.strip_prefix("console").expect("every block is run");
         for example in block.split("\n$ ").skip(1) {
             let mut shown = example.lines();
