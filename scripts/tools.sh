@@ -101,6 +101,11 @@ each_go() {
     done | awk '!seen[$0]++'
 }
 
+# For Spark, which needs Java 17 or later.
+need_java() {
+    need_debian default-jre-headless
+}
+
 need_boost() {
     if [[ -z ${BOOST_INCLUDE:-} ]]; then
         BOOST_INCLUDE=$(conda_prefix libboost-headers=1.91.0)/include

@@ -98,7 +98,8 @@ def test_every_field_of_a_result_is_there_and_typed(seen, struct, get):
 
 
 def test_the_stub_matches_the_extension(tmp_path):
-    subprocess.run([sys.executable, "-m", "mypy.stubtest", "everbloom"], cwd=tmp_path, check=True)
+    command = [sys.executable, "-m", "mypy.stubtest", "everbloom._native"]
+    subprocess.run(command, cwd=tmp_path, check=True)
 
 
 def test_everything_has_a_docstring():
