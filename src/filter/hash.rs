@@ -3,9 +3,8 @@
 use std::cell::RefCell;
 
 use twox_hash::XxHash3_128;
-use twox_hash::xxhash3_128::{RawHasher, SecretBuffer};
 use xxhash_rust::const_xxh3::const_custom_default_secret;
-use xxhash_rust::xxh3::xxh3_128_with_seed;
+use xxhash_rust::xxh3::{Xxh3, xxh3_128_with_seed};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::case::lowercase;
@@ -20,10 +19,15 @@ pub struct Hashing {
 impl Hashing {
     #[inline(always)]
     pub(crate) fn hash(self, key: &[u8]) -> Hash {
-        match self.ignore_case {
-            false => Hash::of(key, self.seed),
-            true => Hash::of_lowercase(key, self.seed),
+        /// This keeps a jump out of other stores' single calls.
+        #[cold]
+        fn unlikely() {}
+
+        if self.ignore_case {
+            unlikely();
+            return Hash::of_lowercase(key, self.seed);
         }
+        Hash::of(key, self.seed)
     }
 }
 
@@ -102,34 +106,10 @@ const LONGEST_SHORT_KEY: usize = 240;
 
 /// The same XXH3-128, in about 60% of the time that `xxhash-rust` takes for a long key.
 ///
-/// `twox-hash` picks its SIMD instructions at run time, but is the slower crate on short keys.
+/// `twox-hash` picks its SIMD instructions at run time, but is the slower crate on short keys. Each
+/// thread keeps the secret of its last seed, since deriving it would add 40% to a 256-byte key.
 #[inline(never)]
 fn xxh3_of_long_key(key: &[u8], seed: u64) -> u128 {
-    with_secret(seed, |secret| {
-        XxHash3_128::oneshot_with_secret(secret, key).expect("the secret has the usual length")
-    })
-}
-
-/// A key of any length goes through one buffer on the stack.
-#[inline(never)]
-fn xxh3_of_long_lowercase(key: &[u8], seed: u64) -> u128 {
-    let mut buffer = [0; 2048];
-    if key.len() <= buffer.len() {
-        return xxh3_of_long_key(lowercase(key, &mut buffer), seed);
-    }
-    with_secret(seed, |secret| {
-        let secret = SecretBuffer::new(seed, secret).expect("the secret has the usual length");
-        let mut hasher = RawHasher::new(secret);
-        for piece in key.chunks(buffer.len()) {
-            hasher.write(lowercase(piece, &mut buffer));
-        }
-        hasher.finish_128()
-    })
-}
-
-/// Each thread keeps the secret of its last seed, since deriving it would add 40% to a 256-byte key.
-#[inline(always)]
-fn with_secret(seed: u64, hash: impl FnOnce(&[u8; 192]) -> u128) -> u128 {
     thread_local! {
         static SEED_AND_SECRET: RefCell<(u64, [u8; 192])> =
             const { RefCell::new((0, const_custom_default_secret(0))) };
@@ -138,8 +118,26 @@ fn with_secret(seed: u64, hash: impl FnOnce(&[u8; 192]) -> u128) -> u128 {
         if last.0 != seed {
             *last = (seed, const_custom_default_secret(seed));
         }
-        hash(&last.1)
+        XxHash3_128::oneshot_with_secret(&last.1, key).expect("the secret has the usual length")
     })
+}
+
+/// A key of any length goes through a buffer on the stack.
+#[inline(never)]
+fn xxh3_of_long_lowercase(key: &[u8], seed: u64) -> u128 {
+    match key.len() {
+        0..=512 => xxh3_of_long_key(lowercase(key, &mut [0; 512]), seed),
+        513..=4096 => xxh3_of_long_key(lowercase(key, &mut [0; 4096]), seed),
+        _ => {
+            // Using the streaming hasher of `twox-hash` stops the compiler from inlining its last step
+            // into the one above, which then takes 20 ns longer in every store.
+            let (mut hasher, mut buffer) = (Xxh3::with_seed(seed), [0; 4096]);
+            for piece in key.chunks(buffer.len()) {
+                hasher.update(lowercase(piece, &mut buffer));
+            }
+            hasher.digest128()
+        }
+    }
 }
 
 #[inline(always)]
@@ -168,7 +166,7 @@ mod tests {
     #[test]
     fn ignoring_case_hashes_the_key_with_only_its_ascii_letters_in_lower_case() {
         let mut random = fastrand::Rng::with_seed(2);
-        let mut bytes: Vec<_> = (0..=255).cycle().take(4400).collect();
+        let mut bytes: Vec<_> = (0..=255).cycle().take(8400).collect();
         for length in 0..=bytes.len() {
             // Letters at both ends show a piece that is left out.
             random.shuffle(&mut bytes);

@@ -32,17 +32,23 @@ pub trait Keys {
 /// A key's hash, for [`Keys::prehashed`]. It records how it was made. A store that has another seed,
 /// or differs in whether it ignores case, does not use it, and hashes the key.
 #[derive(Clone, Copy, Debug)]
+// Padding would make an array of these a quarter larger, which shows in a batch's time.
+#[repr(Rust, packed)]
 pub struct Prehashed {
     hash: Hash,
-    hashing: Hashing,
+    seed: u64,
+    ignore_case: bool,
 }
 
 impl Prehashed {
     /// Hashes `key` for stores with this [`hashing`](crate::Reader::hashing).
     #[inline]
     pub fn with(key: &[u8], hashing: Hashing) -> Self {
-        let hash = hashing.hash(key);
-        Self { hash, hashing }
+        Self {
+            hash: hashing.hash(key),
+            seed: hashing.seed,
+            ignore_case: hashing.ignore_case,
+        }
     }
 
     /// Hashes `key` for stores that have this [`seed`](crate::Reader::seed), and do not ignore case.
@@ -50,6 +56,14 @@ impl Prehashed {
     pub fn new(key: &[u8], seed: u64) -> Self {
         let ignore_case = false;
         Self::with(key, Hashing { seed, ignore_case })
+    }
+
+    #[inline(always)]
+    fn hashing(&self) -> Hashing {
+        Hashing {
+            seed: self.seed,
+            ignore_case: self.ignore_case,
+        }
     }
 }
 
@@ -141,7 +155,7 @@ fn hash_at(
     later: Option<usize>,
 ) -> Hash {
     match keys.prehashed(index) {
-        Some(prehashed) if prehashed.hashing == hashing => prehashed.hash,
+        Some(prehashed) if prehashed.hashing() == hashing => prehashed.hash,
         _ => {
             if let Some(later) = later {
                 prefetch(keys.key(later).as_ptr());
