@@ -2,17 +2,22 @@
 //!
 //! It is kept as a bookmark is, in two slots of one file, so changing it needs no disk space.
 
-use zerocopy::little_endian::U64;
+use zerocopy::little_endian::{U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 use super::bookmark::{Bookmark, BookmarkFile};
+use super::header::Status;
+use super::manifest::Manifest;
 use super::names::GENERATIONS;
 use super::record::{Fault, Identity, IdentityRecord, StoreId, WindowRecord, take};
 use crate::Result;
+use crate::filter::schedule::MAX_SUB_FILTERS;
 use crate::filter::window::{MAX_TIME, Window};
 use crate::os::directory::Directory;
 
 const NO_TIME: u64 = u64::MAX;
+/// In place of a generation's number, it says that their records end and those of their progress follow.
+const PROGRESS_FOLLOWS: [u8; 8] = [0xff; 8];
 /// Twice a sequence number must fit in a word of the clock file, with room to go on.
 pub const MAX_SEQUENCE: u64 = MAX_TIME / 3;
 
@@ -38,6 +43,60 @@ struct GenerationRecord {
     keys: U64,
 }
 
+#[derive(Default, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[repr(C)]
+struct ProgressRecord {
+    /// 0 if nothing is recorded.
+    sub_filters: U32,
+    epoch_and_state: U32,
+}
+
+/// How far a generation had come. Its files may be newer, and never older.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Progress {
+    /// The index of its tail.
+    pub index: usize,
+    /// The tail's, but with no count of keys, since a crash can set that back.
+    pub status: Status,
+}
+
+impl Progress {
+    /// A manifest lists only what is on the disk, while the files' own words may be ahead of that.
+    pub fn of(manifest: &Manifest) -> Option<Self> {
+        let tail = manifest.listings.last()?;
+        Some(Self {
+            index: tail.header.index,
+            status: Status {
+                keys: 0,
+                ..tail.status
+            },
+        })
+    }
+
+    pub fn is_behind(self, other: Self) -> bool {
+        match self.index == other.index {
+            true => self.status.is_older_than(other.status),
+            false => self.index < other.index,
+        }
+    }
+}
+
+impl ProgressRecord {
+    fn new(Progress { index, status }: Progress) -> Self {
+        Self {
+            sub_filters: (index as u32 + 1).into(),
+            epoch_and_state: status.epoch_and_state().into(),
+        }
+    }
+
+    fn decode(&self) -> Option<Progress> {
+        Some(Progress {
+            index: (self.sub_filters.get() as usize).checked_sub(1)?,
+            status: Status::claimed(self.epoch_and_state.get().into(), 0),
+        })
+    }
+}
+
 /// One of the stores that make up a window.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Generation {
@@ -47,6 +106,8 @@ pub struct Generation {
     pub start: u64,
     /// How many it took, once it is no longer the newest. That serves only to size later ones.
     pub keys: u64,
+    /// This shows an older copy of its whole directory, whose files agree with each other.
+    pub progress: Option<Progress>,
 }
 
 /// Times are the window's own: milliseconds since 1970, or a count of new keys.
@@ -110,10 +171,19 @@ impl GenerationList {
                 keys: generation.keys.into(),
             })
             .collect();
+        let progress: Vec<_> = (self.generations.iter())
+            .map(|each| each.progress.map(ProgressRecord::new).unwrap_or_default())
+            .collect();
         Bookmark {
             id: slot_id(self.identity.id),
             sequence,
-            bytes: [list.as_bytes(), generations.as_bytes()].concat(),
+            bytes: [
+                list.as_bytes(),
+                generations.as_bytes(),
+                &PROGRESS_FOLLOWS,
+                progress.as_bytes(),
+            ]
+            .concat(),
         }
     }
 
@@ -129,16 +199,23 @@ impl GenerationList {
             peak_keys: record.peak_keys.get(),
             generations: Vec::new(),
         };
-        while !body.is_empty() {
+        while !body.is_empty() && !body.starts_with(&PROGRESS_FOLLOWS) {
             let record: &GenerationRecord = take(&mut body)?;
             list.generations.push(Generation {
                 number: record.number.get(),
                 id: StoreId(record.id),
                 start: record.start.get(),
                 keys: record.keys.get(),
+                progress: None,
             });
         }
-        match slot.id == slot_id(list.identity.id)
+        if body.split_off(..PROGRESS_FOLLOWS.len()).is_some() {
+            for generation in &mut list.generations {
+                generation.progress = take::<ProgressRecord>(&mut body)?.decode();
+            }
+        }
+        match body.is_empty()
+            && slot.id == slot_id(list.identity.id)
             && slot.sequence <= MAX_SEQUENCE
             && list.is_valid()
         {
@@ -160,6 +237,8 @@ impl GenerationList {
         own.into_iter()
             .chain(listed)
             .all(|number| number <= MAX_TIME)
+            && (generations.iter().filter_map(|each| each.progress))
+                .all(|progress| progress.index < MAX_SUB_FILTERS)
             && generations.len() <= self.window().generations as usize + 1
             && generations
                 .is_sorted_by(|one, next| one.number < next.number && one.start <= next.start)

@@ -60,6 +60,20 @@ impl Status {
         }
     }
 
+    /// What a state word says, whether or not its check holds.
+    pub fn claimed(word: u64, keys: u64) -> Self {
+        Self {
+            state: claimed_state(word),
+            epoch: word as u32 >> 2,
+            keys,
+        }
+    }
+
+    /// The low half of its state word.
+    pub fn epoch_and_state(self) -> u32 {
+        self.epoch << 2 | self.state as u32
+    }
+
     /// The status when a writer opens the file, or starts or stops its log.
     pub fn in_next_epoch(self, state: State) -> Self {
         Self {
@@ -202,8 +216,19 @@ impl Header {
         Ok(Self::decode(&file.read_start(PAGE_BYTES)?))
     }
 
+    /// The status of a file that nothing has checked, or `None` if its header page does not give one.
+    pub fn read_status(file: &StoreFile) -> Result<Option<Status>> {
+        let page = file.read_start(PAGE_BYTES)?;
+        let word = |offset: usize| Some(u64::from_le_bytes(*page.get(offset..)?.first_chunk()?));
+        let header = Self::decode(&page).ok();
+        Ok(
+            header
+                .and_then(|header| header.decode_status(word(STATE_OFFSET)?, word(COUNT_OFFSET)?)),
+        )
+    }
+
     pub fn state_word(&self, status: Status) -> u64 {
-        let epoch_and_state = status.epoch << 2 | status.state as u32;
+        let epoch_and_state = status.epoch_and_state();
         let checked = StateRecord {
             id: self.identity.id.0,
             index: (self.index as u32).into(),
@@ -220,15 +245,13 @@ impl Header {
 
     /// `None` if the word's check fails.
     pub fn decode_status(&self, word: u64, keys: u64) -> Option<Status> {
-        let state = claimed_state(word);
-        let epoch = word as u32 >> 2;
         // Nothing checks an open file's count, and recovery sets it.
-        let keys = if state.is_open() {
+        let keys = if claimed_state(word).is_open() {
             keys.min(self.shape.capacity)
         } else {
             keys
         };
-        let status = Status { state, epoch, keys };
+        let status = Status::claimed(word, keys);
         (self.state_word(status) == word && keys <= self.shape.capacity).then_some(status)
     }
 

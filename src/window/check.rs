@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use super::directories::{self, MISSING, STALE_LIST, WRONG_STORE};
+use super::directories::{self, MISSING, OLDER_COPY, STALE_LIST, WRONG_STORE};
 use crate::format::bookmark::{self, Bookmark, Slots};
 use crate::format::clock_file::{self, ClockFile, Word};
 use crate::format::generations::{Generation, GenerationList, MAX_SEQUENCE, slot_id};
@@ -270,25 +270,28 @@ impl<'a> WindowSurvey<'a> {
                 let manifest = Manifest::read(&directory)?.and_then(Result::ok);
                 // A list that was made again has the id of whatever store was there.
                 let wanted = (generation.id, own.list.identity.parameters.hashing());
-                let identity = manifest.map(|manifest| manifest.identity);
+                let identity = manifest.as_ref().map(|manifest| manifest.identity);
                 if identity.is_some_and(|found| (found.id, found.parameters.hashing()) != wanted) {
-                    return Ok(None);
+                    return Ok(Err(WRONG_STORE));
+                }
+                if directories::is_older_copy(&directory, manifest.as_ref(), generation)? {
+                    return Ok(Err(OLDER_COPY));
                 }
                 check(&directory, &mut |done, _| {
                     report(before + done.min(size), total)
                 })
-                .map(Some)
+                .map(Ok)
             });
             before += size;
             match found {
-                Ok(Some(damage)) if damage.is_empty() => {}
+                Ok(Ok(damage)) if damage.is_empty() => {}
                 Err(error) if error.kind() == ErrorKind::Cancelled => return Err(error),
                 _ if self.was_dropped(own, generation) => {}
-                Ok(Some(damage)) => self.damage.extend(damage.into_iter().map(|damage| Damage {
+                Ok(Ok(damage)) => self.damage.extend(damage.into_iter().map(|damage| Damage {
                     file: format!("{name}/{}", damage.file),
                     ..damage
                 })),
-                Ok(None) => self.lose(&name, WRONG_STORE),
+                Ok(Err(problem)) => self.lose(&name, problem),
                 Err(error) if directories::is_absence(&error) => self.lose(&name, MISSING),
                 Err(error) => return Err(error),
             }

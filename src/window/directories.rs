@@ -1,6 +1,8 @@
 //! The directories of a window's generations.
 
-use crate::format::generations::{Generation, GenerationList};
+use crate::format::generations::{Generation, GenerationList, Progress};
+use crate::format::header::Header;
+use crate::format::manifest::Manifest;
 use crate::format::names::{self, Name};
 use crate::os::directory::Directory;
 use crate::store::check::repair::StoreRepair;
@@ -11,6 +13,7 @@ use crate::{Error, ErrorKind, Result, StoreId};
 pub const STALE_LIST: &str = "it is an older copy, which lacks the newest generations";
 pub const MISSING: &str = "it is missing";
 pub const WRONG_STORE: &str = "it is not the store that the window lists";
+pub const OLDER_COPY: &str = "it is an older copy than the window's list describes";
 
 /// The numbers of the generations that have a directory, in order.
 pub fn numbers(window: &Directory) -> Result<Vec<u64>> {
@@ -53,8 +56,41 @@ pub fn require_listed<T>(
 }
 
 pub fn reader(window: &Directory, generation: &Generation) -> Result<StoreReader> {
-    let opened = read(window, generation.number);
+    let opened = window
+        .open_child(names::generation(generation.number))
+        .and_then(|directory| {
+            let manifest = locate::manifest(&directory)?;
+            if manifest.identity.id == generation.id
+                && is_older_copy(&directory, Some(&manifest), generation)?
+            {
+                return Err(Error::beyond_repair(directory.path(), OLDER_COPY));
+            }
+            StoreReader::of(&directory, manifest, false)
+        });
     require_listed(window, generation, opened, StoreReader::id)
+}
+
+/// Whether a generation's directory is behind what the list has recorded. `manifest` is its own, if
+/// that is sound. Whoever opens or verifies the store finds any file that is behind its manifest.
+pub fn is_older_copy(
+    directory: &Directory,
+    manifest: Option<&Manifest>,
+    generation: &Generation,
+) -> Result<bool> {
+    let Some(recorded @ Progress { index, .. }) = generation.progress else {
+        return Ok(false);
+    };
+    if (manifest.and_then(Progress::of)).is_some_and(|listed| !listed.is_behind(recorded)) {
+        return Ok(false);
+    }
+    // A power loss may take a manifest back after its progress was recorded, but not a state word.
+    let Some(file) = directory.find(names::sub_filter(index), false)? else {
+        return Ok(true);
+    };
+    let status = Header::read_status(&file)?;
+    Ok(status.map_or(manifest.is_some(), |status| {
+        status.is_older_than(recorded.status)
+    }))
 }
 
 /// The generations that came after `list` was written, and have keys. No writer adds a key to a

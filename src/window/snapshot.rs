@@ -44,7 +44,12 @@ pub fn copy_window(source: &WindowReader, copy: &Directory, report: Report) -> R
         let lock = locate::lock_directory(&directory, Locking::default(), Instant::now())?;
         let mut report = |done: u64, _| report((before + done).min(total), total);
         match copy_store(store, &directory, Arc::new(lock), &mut report) {
-            Ok(Stats { id, .. }) => list.generations.push(Generation { id, ..generation }),
+            // The copy's epochs start again.
+            Ok(Stats { id, .. }) => list.generations.push(Generation {
+                id,
+                progress: None,
+                ..generation
+            }),
             // It has expired meanwhile, and a writer has deleted it.
             Err(error)
                 if error.kind() != ErrorKind::Cancelled

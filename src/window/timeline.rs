@@ -70,12 +70,12 @@ impl GenerationList {
         let start = time.max(self.newest().map_or(0, |newest| self.end(newest)));
         // Starts are at least a span apart, which keeps the number that are alive within its limit.
         self.drop_expired(start);
-        let keys = 0;
         self.generations.push(Generation {
             number,
             id,
             start,
-            keys,
+            keys: 0,
+            progress: None,
         });
         self.next_number = number + 1;
     }

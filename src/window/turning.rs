@@ -79,7 +79,7 @@ impl Keeper {
             };
             self.delete_unlisted(number);
             match error.kind() {
-                ErrorKind::Full | ErrorKind::NoSpace if !has_reclaimed => {
+                _ if error.is_lack_of_room() && !has_reclaimed => {
                     self.open.activate(None);
                     self.reclaim()?;
                     has_reclaimed = true;
@@ -185,7 +185,9 @@ impl Keeper {
         self.open.take_prepared(|_| false);
         // A deleted file keeps its blocks for as long as it is mapped.
         self.last_view.store(None);
-        self.close_and_delete(&view.list);
+        // Their keys are durable, so only an error that poisons matters.
+        let _ = self.close_retired();
+        self.delete_dropped(&view.list);
         self.delete_unlisted(view.list.next_number);
         self.health.require_good()
     }

@@ -10,7 +10,7 @@ use super::open_generations::{OpenGeneration, OpenGenerations};
 use super::reader::{View, WindowReader};
 use super::turns::{Duty, Flag, Turn, Turns};
 use crate::format::clock_file::Word;
-use crate::format::generations::GenerationList;
+use crate::format::generations::{GenerationList, Progress};
 use crate::format::manifest::Manifest;
 use crate::format::names::{self, CLOCK, Name};
 use crate::os::overlay::outwait_readers;
@@ -77,6 +77,7 @@ impl Keeper {
             store.directory().sync()?;
         }
         self.close_abandoned(&view, 1)?;
+        self.record_progress(turn)?;
         self.turns.set(Flag::Started, true);
         Ok(())
     }
@@ -101,18 +102,39 @@ impl Keeper {
         Ok(())
     }
 
+    /// Notes in the list how far each generation has come, so that an older copy of one is refused.
+    fn record_progress(&self, turn: &Turn) -> Result<()> {
+        let view = self.reader.view()?.clone();
+        let mut further = Vec::new();
+        for (generation, store) in view
+            .list
+            .generations
+            .iter()
+            .rev()
+            .zip(view.stores.iter().rev())
+        {
+            let progress = Progress::of(&store.latest_manifest()?)
+                .filter(|&now| generation.progress.is_none_or(|then| then.is_behind(now)));
+            further.extend(progress.map(|progress| (generation.id, progress)));
+        }
+        if further.is_empty() {
+            return Ok(());
+        }
+        self.revise(turn, |list, _| {
+            for generation in &mut list.generations {
+                let own = further.iter().find(|(id, _)| *id == generation.id);
+                generation.progress = own.map(|own| own.1).or(generation.progress);
+            }
+        })
+    }
+
     /// Closes this writer's generations. The last writer out also leaves the window tidy.
     pub fn close(&self) -> Result<()> {
         let active = self.open.active().generation.clone();
         let closed = active.map_or(Ok(()), |active| self.judge(&active, active.close()));
         self.open.activate(None);
         self.open.take_prepared(|_| false);
-        let mut retired = Ok(());
-        self.open.close_retired(|generation, closed| {
-            if let Err(error) = if_room(self.judge(generation, closed)) {
-                retired = Err(error);
-            }
-        });
+        let retired = self.close_retired().map(drop);
         let left = self.turns.leave(self.directory(), || {
             let turn = self.turn(Duty::Insert)?;
             self.require_own_files()?;
@@ -120,6 +142,7 @@ impl Keeper {
             directories::delete(self.directory(), |number| !view.list.has(number));
             names::remove_unnamed_generations(self.directory());
             self.close_abandoned(&view, 0)?;
+            self.record_progress(&turn)?;
             let sequence = self.with_bookmark(|file| Ok(file.current.sequence))?;
             if self.manifest()?.bookmark_sequence != sequence {
                 let change = |manifest: &mut Manifest| manifest.bookmark_sequence = sequence;
@@ -151,28 +174,40 @@ impl Keeper {
                 self.open.activate(None);
             }
         }
-        self.close_retired();
+        // Their keys are durable, so only an error that poisons matters, and the next call reports that.
+        if self.close_retired().unwrap_or(false) {
+            // Whatever was copied from a generation while it took keys is older than its closed state.
+            let turn = self.turn(Duty::Insert)?;
+            self.record_progress(&turn)?;
+            view = self.revise_if_due(&turn)?;
+        }
         if self.tidied_revision.swap(view.revision, Relaxed) != view.revision {
             let mut prepared = self.open.prepared();
             let is_outdated = |each: &mut OpenGeneration| each.number + 1 < view.list.next_number;
             let outdated = prepared.take_if(is_outdated);
             drop((prepared, outdated));
-            self.close_and_delete(&view.list);
+            self.delete_dropped(&view.list);
         }
         self.last_view.store(Some(view));
         Ok(())
     }
 
     /// `list` must be durable.
-    pub fn close_and_delete(&self, list: &GenerationList) {
-        self.close_retired();
+    pub fn delete_dropped(&self, list: &GenerationList) {
         directories::delete(self.directory(), |number| {
             number < list.next_number && !list.has(number)
         });
     }
 
-    /// Their keys are durable, so only an error that poisons matters, and the next call reports that.
-    fn close_retired(&self) {
-        (self.open).close_retired(|generation, closed| drop(self.judge(generation, closed)));
+    /// Closes them all, whichever fail, and says whether there was any.
+    pub fn close_retired(&self) -> Result<bool> {
+        let (mut outcome, mut has_closed) = (Ok(()), false);
+        self.open.close_retired(|generation, closed| {
+            has_closed = true;
+            if let Err(error) = if_room(self.judge(generation, closed)) {
+                outcome = Err(error);
+            }
+        });
+        outcome.map(|()| has_closed)
     }
 }

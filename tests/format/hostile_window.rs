@@ -20,9 +20,10 @@ const FILES: [(&str, &[u8]); 18] = golden! {
     "00000002.generation/0001.filter" "00000004.generation/PENDING"
 };
 
-/// A slot of `GENERATIONS` up to its last generation, and then the three words of `CLOCK`.
+/// A slot of `GENERATIONS` up to the progress of its last generation, and then the three words of `CLOCK`.
 pub const FIELD_BYTES: usize = SLOT_END + 24;
-const SLOT_END: usize = 48 + 120 + 4 * 40;
+const GENERATIONS_END: usize = 48 + 120 + 4 * 40;
+const SLOT_END: usize = GENERATIONS_END + 8 + 4 * 8;
 const WORDS: [usize; 3] = [256, 512, 768];
 
 /// Edits the list of generations and the clock. Returns whether the window was sound afterwards.
@@ -33,6 +34,8 @@ pub fn window(input: &[u8]) -> bool {
     let mut files = FILES.map(|(name, bytes)| (name, bytes.to_vec()));
     let [(_, manifest), (_, list), (_, clock), ..] = &mut files;
     let mut fields = list[..SLOT_END].to_vec();
+    // The golden list has no progress.
+    fields[GENERATIONS_END..][..8].fill(0xff);
     fields.extend(WORDS.iter().flat_map(|&at| &clock[at..][..8]));
     apply(edits, &mut fields, FIELD_BYTES);
 

@@ -41,7 +41,7 @@ pub fn newest_slot(path: &Path) -> Vec<u8> {
     sound.max_by_key(|slot| u64_at(slot, 16)).unwrap().to_vec()
 }
 
-fn is_newer(one: u64, other: u64) -> bool {
+pub fn is_newer(one: u64, other: u64) -> bool {
     let ahead = (one as u32 >> 2).wrapping_sub(other as u32 >> 2) % (1 << 30);
     match (one & 3, other & 3) {
         (_, SEALED) => false,
@@ -67,6 +67,7 @@ pub struct Store {
     seed: u64,
     ignores_case: bool,
     pub sub_filters: Vec<SubFilter>,
+    pub state_words: Vec<u64>,
     pub log: Option<Log>,
     pub bookmark: Vec<u8>,
 }
@@ -81,6 +82,7 @@ impl Store {
             .take(u64_at(manifest, 80) as usize);
 
         let (mut sub_filters, mut log) = (Vec::new(), None);
+        let mut state_words = Vec::new();
         for index in 0_u32.. {
             let file = fs::read(path.join(format!("{index:04}.filter"))).unwrap();
             let (identity, shape) = body("EVBLFILT", &file).unwrap().split_at(64);
@@ -114,6 +116,7 @@ impl Store {
                     false => word & 3 <= OPEN && set_bits > u32_at(entry, 0),
                 });
             }
+            state_words.push(word);
             sub_filters.push(SubFilter {
                 lines_per_key: u32_at(shape, 4),
                 keys: u64_at(&file, 256),
@@ -140,6 +143,7 @@ impl Store {
             seed: u64_at(manifest, 48),
             ignores_case,
             sub_filters,
+            state_words,
             log,
             bookmark,
         }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::independent_reader::{PAGE, Store, body, newest_slot, u32_at, u64_at};
+use crate::independent_reader::{PAGE, Store, body, is_newer, newest_slot, u32_at, u64_at};
 
 const IS_WINDOW: u32 = 2;
 const EVENT_TIME: u32 = 4;
@@ -22,6 +22,8 @@ pub struct Window {
     pub is_open: bool,
     /// Each that is alive, with its expiry.
     pub generations: Vec<(u64, Store)>,
+    /// How many of those have their progress in the list.
+    pub recorded: usize,
     pub bookmark: Vec<u8>,
 }
 
@@ -49,11 +51,24 @@ impl Window {
 
         let length = u64_at(record, 0);
         let life = length + length.div_ceil(u32_at(record, 8).into());
-        let alive = (list[120..].chunks(40)).filter(|entry| u64_at(entry, 24) + life > time);
-        let generations = alive.map(|entry| {
+        let entries = (list[120..].chunks(40)).take_while(|entry| u64_at(entry, 0) != u64::MAX);
+        let progress = list
+            .get(128 + 40 * entries.clone().count()..)
+            .unwrap_or(&[]);
+        let progress = progress.chunks(8).chain(std::iter::repeat(&[0; 8][..]));
+        let alive = (entries.zip(progress)).filter(|(entry, _)| u64_at(entry, 24) + life > time);
+        let mut recorded = 0;
+        let generations = alive.map(|(entry, progress)| {
             assert!(u64_at(entry, 0) < u64_at(list, 96));
             let store = Store::read(&path.join(format!("{:08}.generation", u64_at(entry, 0))));
             assert_eq!(store.id, entry[8..24]);
+            if let Some(tail) = (u32_at(progress, 0) as usize).checked_sub(1) {
+                assert!(!is_newer(
+                    u32_at(progress, 4).into(),
+                    store.state_words[tail]
+                ));
+                recorded += 1;
+            }
             (u64_at(entry, 24) + life, store)
         });
         let bookmark = newest_slot(&path.join("BOOKMARK"));
@@ -62,6 +77,7 @@ impl Window {
             time,
             is_open: checked_word(&clock, 768) == 1,
             generations: generations.collect(),
+            recorded,
             bookmark: bookmark[24..].to_vec(),
         }
     }

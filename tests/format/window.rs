@@ -47,6 +47,7 @@ fn it_opens_whole() {
         (window.time, window.is_open),
         (january(5) + 6 * 3_600_000, true)
     );
+    assert_eq!(window.recorded, 0);
     let shapes = (window.generations.iter())
         .map(|(expiry, store)| (*expiry, store.sub_filters.len(), store.log.is_some()));
     let expected = [(6, 1, false), (7, 2, false), (8, 1, false), (9, 1, true)];
@@ -63,6 +64,8 @@ fn it_is_recovered_and_forgets_on_schedule() {
             assert!(writer.insert(time.to_le_bytes()).unwrap());
             writer.close().unwrap();
             assert_has_from(copy.path(), first);
+            let window = Window::read(copy.path());
+            assert_eq!(window.recorded, window.generations.len());
         }
     }
 }

@@ -238,6 +238,98 @@ fn a_generation_that_is_missing_or_is_another_has_lost_its_keys() {
     });
 }
 
+/// The window is left open, so that whatever it has recorded was recorded on the way.
+fn copies_of_each_state(store: &Path, options: &Options) -> (Writer, Vec<(u64, Files)>) {
+    let (mut copies, mut writer) = (Vec::new(), Writer::create(store, options).unwrap());
+    for second in SECONDS - ALIVE..SECONDS {
+        let (keys, number) = (keys_of(second..second + 1), second + ALIVE - SECONDS);
+        writer.advance_time(at(second)).unwrap();
+        insert_all(&writer, keys.start..keys.start + 10);
+        writer.close().unwrap();
+        copies.push((number, files::read(store)));
+        writer = Writer::open(store, options).unwrap();
+        insert_all(&writer, keys.start..keys.start + 20);
+        writer.sync().unwrap();
+        copies.push((number, files::read(store)));
+        // The second generation grows.
+        insert_all(&writer, keys);
+        insert_all(&writer, 1 << 40..(1 << 40) + 1000 * u64::from(number == 1));
+    }
+    (writer, copies)
+}
+
+#[test]
+fn an_older_copy_of_a_whole_generation_is_refused() {
+    Disk::with(|disk| {
+        let trials = Trials::on(disk);
+        let source = disk.path("source");
+        let (writer, copies) = copies_of_each_state(&source, &four_seconds().max_log_size(0));
+        writer.sync().unwrap();
+        let killed = files::read(&source);
+        writer.close().unwrap();
+        let closed = files::read(&source);
+        assert!(closed.contains_key(&format!("{}/0001.filter", generation(1))));
+
+        for (at, (number, older)) in copies.iter().enumerate() {
+            let name = generation(*number);
+            // Nothing has been recorded of the newest generation since the killed writer opened it.
+            let is_finished = *number < ALIVE - 1;
+            for files in [&closed].into_iter().chain(is_finished.then_some(&killed)) {
+                let restored = with_part(files, &name, older, &name);
+                let mut without_manifest = restored.clone();
+                without_manifest.remove(&format!("{name}/MANIFEST"));
+                for damaged in [&without_manifest, &restored] {
+                    let outcome = trials.judge(damaged, &name, &format!("copy {at}"));
+                    assert_eq!(outcome, Outcome::Refused, "copy {at}");
+                }
+                assert_fails(
+                    Reader::open(&trials.store),
+                    ErrorKind::Damaged,
+                    "older copy",
+                );
+                let writer = Writer::open(&trials.store, &Options::new().shared(true));
+                assert_fails(writer, ErrorKind::Damaged, "older copy");
+            }
+            // A generation's manifest may lag behind its other files.
+            let manifest = format!("{name}/MANIFEST");
+            let lagging = with_part(&closed, &manifest, older, &manifest);
+            assert_eq!(trials.judge(&lagging, "", "manifest"), Outcome::Harmless);
+        }
+    });
+}
+
+#[test]
+fn the_last_shared_writer_to_leave_a_generation_records_it() {
+    let (_scratch, store) = scratch();
+    let open = || Writer::open_or_create(&store, &four_seconds().shared(true)).unwrap();
+    let [first, second] = [open(), open()];
+    live_through(&first, 0..1);
+    insert_all(&second, 1000..1010);
+    first.close().unwrap();
+    second.close().unwrap();
+    let older = files::read(&store);
+
+    let [first, second] = [open(), open()];
+    insert_all(&second, 2000..2010);
+    live_through(&first, 1..2);
+    // A snapshot's generations start their epochs again.
+    let copy = store.with_file_name("copy");
+    everbloom::snapshot(&store, &copy, &everbloom::ShipOptions::new(), |_, _| ()).unwrap();
+    assert_whole(&copy, 2000..2010);
+
+    let (name, restored) = (generation(0), store.with_file_name("restored"));
+    let read = |name: &str| (name.to_owned(), fs::read(store.join(name)).unwrap());
+    wait_until(|| {
+        // The clock is read first, so that it is not ahead of the list.
+        let mut files = Files::from(["CLOCK", "GENERATIONS", "BOOKMARK", "MANIFEST"].map(read));
+        files = with_part(&files, &name, &older, &name);
+        files::write(&restored, &files);
+        let damage = verify(&restored, |_, _| ()).unwrap().damage;
+        (damage.iter()).any(|each| each.file == name && each.problem.contains("older copy"))
+    });
+    drop((first, second));
+}
+
 #[test]
 fn an_open_reader_goes_on_after_a_repair() {
     let in_generation = format!("{}/MANIFEST", generation(SECONDS - 1));
