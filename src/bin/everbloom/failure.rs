@@ -61,6 +61,9 @@ fn hint(error: &anyhow::Error) -> Option<&'static str> {
         ErrorKind::Damaged => {
             "`everbloom verify` lists the damage, and `everbloom repair` mends what it can"
         }
+        ErrorKind::InvalidArgument if error.to_string().ends_with("or confirm it") => {
+            "give --confirm-time if the time is right"
+        }
         ErrorKind::Locked => "give --wait, such as --wait 30s, to wait for the other writer",
         ErrorKind::Full => full_hint(&error.to_string())?,
         ErrorKind::NoSpace => "make room and run the command again",

@@ -40,6 +40,7 @@ fn an_unclear_or_distant_time_is_refused_and_nothing_is_forgotten() {
         ("20200102", "a date or seconds"),
         ("2021-01-03", "368 days ahead"),
         ("1577836800000", "check its unit"),
+        ("1577836800000", "give --confirm-time"),
         ("1577836800000000 --confirm-time", "out of range"),
     ] {
         for command in ["add s", "dedupe s", "dedupe s --dry-run", "dedupe s -o out"] {
