@@ -124,6 +124,10 @@ impl EventTime {
         })
     }
 
+    pub fn is_given(&self) -> bool {
+        self.at.is_some()
+    }
+
     pub fn assume(&self, reader: &Reader) -> everbloom::Result<()> {
         (self.at).map_or(Ok(()), |time| reader.assume_time(time, self.confirm_time))
     }

@@ -59,6 +59,38 @@ fn an_unclear_or_distant_time_is_refused_and_nothing_is_forgotten() {
 }
 
 #[test]
+fn a_run_that_is_all_or_nothing_moves_the_time_only_if_it_reads_its_input() {
+    for output in ["--output out", "> out"] {
+        let sandbox = with_window(TWO_DAYS);
+        sandbox.write("good", "id\nold\nrecent\n");
+        sandbox.write("bad", "id\nold\n\"never closed\n");
+        sandbox.ok(r"printf 'id\nold\n' | everbloom add s --column id --at 2020-01-01");
+        sandbox.ok(r"printf 'id\nrecent\n' | everbloom add s --column id --at 2020-01-03");
+        let script =
+            |input| format!("everbloom dedupe s --column id --at 2020-01-05 {input} {output}");
+
+        sandbox.fails(&script("bad"), &["never closed"]);
+        assert_eq!(
+            (milliseconds(&sandbox), sandbox.keys()),
+            (2 * 86_400_000, 2)
+        );
+        sandbox.ok(&script("good"));
+        assert_eq!(sandbox.read("out"), "id\nold\n");
+        assert_eq!(
+            (milliseconds(&sandbox), sandbox.keys()),
+            (4 * 86_400_000, 2)
+        );
+
+        // Nor does one that is refused because its file exists.
+        sandbox.fails(
+            "everbloom dedupe s --column id --at 2020-02-01 bad -o out",
+            &[],
+        );
+        assert_eq!(milliseconds(&sandbox), 4 * 86_400_000);
+    }
+}
+
+#[test]
 fn by_the_clock_a_key_goes_with_no_writer_and_a_waiting_run_deletes_its_files() {
     let sandbox = with_window("--window 200ms --capacity 1k");
     sandbox.ok("echo a | everbloom add s");

@@ -3,24 +3,29 @@
 use std::path::Path;
 
 use anyhow::Result;
-use everbloom::{BatchError, Error, KeySet, Keys, Stats, Writer};
+use everbloom::{BatchError, Error, KeySet, Keys, Stats};
 
+use super::destination::Destination;
 use super::tally::Tally;
 use crate::input::{Batch, Round, Sources};
 use crate::output::Lines;
+use crate::signals;
 
-/// Writes the lines that are new to `writer`, and gives their keys once the output is durable.
+/// Writes the lines that are new to `store`, and gives their keys once the output is durable and the
+/// store has room for them.
 pub fn for_writer(
     sources: Sources,
     output: &mut Lines,
-    writer: &Writer,
-    store: &Path,
+    store: &mut Destination,
 ) -> Result<(KeySet, Tally)> {
-    let (stats, mut keys) = (writer.stats()?, writer.key_set()?);
-    let look_up = |batch: &Batch, known: &mut [bool]| writer.contains_batch(batch, known);
-    let tally = run(sources, output, &mut keys, &stats, store, look_up)?;
-    writer.reserve(keys.len())?;
+    let (stats, mut keys) = (store.stats()?, store.writer.key_set()?);
+    let look_up = |batch: &Batch, known: &mut [bool]| store.contains_batch(batch, known);
+    let tally = run(sources, output, &mut keys, &stats, store.path, look_up)?;
     output.sync()?;
+    // This is the last chance to stop. After it, a signal lets the run finish and succeed.
+    signals::check()?;
+    store.advance_time()?;
+    store.writer.reserve(keys.len())?;
     Ok((keys, tally))
 }
 

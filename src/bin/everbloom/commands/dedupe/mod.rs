@@ -4,6 +4,7 @@
 //! lines come from and go to, and each way has a file of its own.
 
 mod aftermath;
+mod destination;
 mod gather;
 mod output_file;
 mod redirected;
@@ -26,6 +27,7 @@ use crate::progress::Summary;
 use crate::syncing::Feed;
 use crate::text;
 use aftermath::Aftermath;
+use destination::Destination;
 use output_file::OutputFile;
 
 /// Print the lines not seen before, and remember them
@@ -82,7 +84,12 @@ impl Dedupe {
         let file = OutputFile::new(path, &self.store)?;
         let writer = file.open_store(&self.writing.options())?;
         self.with_store(writer, None, sources, |sources, feed, aftermath| {
-            file.write(sources, &feed.writer, self.bookmark.bytes(), aftermath)
+            file.write(
+                sources,
+                self.destination(feed)?,
+                self.bookmark.bytes(),
+                aftermath,
+            )
         })
     }
 
@@ -97,13 +104,24 @@ impl Dedupe {
         let writer = Writer::open_or_create(store, &self.writing.options())?;
         if sources.are_regular_files() && output.is_regular_file() {
             self.with_store(writer, None, sources, |sources, feed, aftermath| {
-                redirected::run(sources, output, &feed.writer, store, bookmark, aftermath)
+                redirected::run(
+                    sources,
+                    output,
+                    self.destination(feed)?,
+                    bookmark,
+                    aftermath,
+                )
             })
         } else {
             self.with_store(writer, bookmark, sources, |sources, feed, aftermath| {
+                self.writing.opening.time.advance(&feed.writer)?;
                 streaming::run(sources, output, feed, store, aftermath)
             })
         }
+    }
+
+    fn destination<'a>(&'a self, feed: &'a Feed) -> Result<Destination<'a>> {
+        Destination::new(&feed.writer, &self.store, &self.writing.opening.time)
     }
 
     /// Finishes what a killed run left, does `work`, closes the store and gives the summary.
@@ -119,7 +137,6 @@ impl Dedupe {
         let mut aftermath = Aftermath::Nothing;
         let outcome = Feed::new(writer).run(bookmark, |feed| {
             unfinished::finish(&feed.writer)?;
-            self.writing.opening.time.advance(&feed.writer)?;
             work(sources.for_writer(&feed.writer)?, feed, &mut aftermath)
         });
         let (done, stats) = outcome.map_err(|error| aftermath.add_to(error))?;

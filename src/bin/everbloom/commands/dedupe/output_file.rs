@@ -15,11 +15,12 @@ use everbloom::{ErrorKind, Options, Writer};
 use twox_hash::XxHash3_128;
 
 use super::aftermath::Aftermath;
+use super::destination::Destination;
 use super::gather;
 use super::unfinished::Note;
 use crate::input::{Round, Sources, Totals};
 use crate::output::staged::{self, Staged};
-use crate::{signals, text};
+use crate::text;
 
 /// The file that `--output` names.
 pub struct OutputFile<'a> {
@@ -66,20 +67,21 @@ impl<'a> OutputFile<'a> {
     pub fn write(
         &self,
         sources: Sources,
-        writer: &Writer,
+        mut store: Destination,
         bookmark: Option<&[u8]>,
         aftermath: &mut Aftermath,
     ) -> Result<String> {
+        let writer = store.writer;
         let (sources, id) = (sources.with_digest(), writer.stats()?.id);
         staged::remove_leftovers(&self.path, id);
         if self.exists()? {
-            return self.confirm(sources, writer);
+            let summary = self.confirm(sources, writer)?;
+            store.advance_time()?;
+            return Ok(summary);
         }
         let staged = Staged::new(&self.path, id)?;
         let mut output = staged.lines()?;
-        let (keys, tally) = gather::for_writer(sources, &mut output, writer, self.store)?;
-        // This is the last chance to stop. After it, a signal lets the run finish and succeed.
-        signals::check()?;
+        let (keys, tally) = gather::for_writer(sources, &mut output, &mut store)?;
         let note = self.note(output.digest().expect("a staged file keeps a digest"));
         let receipt = self.receipt(&note, &tally.read);
         let prepared = writer.prepare(keys, receipt, &note, bookmark)?;
