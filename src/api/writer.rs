@@ -284,6 +284,19 @@ impl Writer {
             .amend_manifest("key options", change))
     }
 
+    /// [`set_key_options`](Self::set_key_options), unless the store has some. Of shared writers that
+    /// race, one has its way.
+    pub fn offer_key_options(&self, text: &str) -> Result<()> {
+        Manifest::check_key_options(text)?;
+        let change = |manifest: &mut Manifest| {
+            if manifest.key_options().is_none() {
+                manifest.set_key_options(text);
+            }
+        };
+        with_target!(&self.inner, |writer| writer
+            .amend_manifest("key options", change))
+    }
+
     /// An empty set whose scratch files are in this store's directory.
     pub fn key_set(&self) -> Result<KeySet> {
         let recorder = self.recorder()?;

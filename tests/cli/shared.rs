@@ -69,6 +69,31 @@ fn each_kind_of_run_says_that_the_other_is_in_its_way() {
     assert!(exclusive.finish().success() && waiting.finish().success());
 }
 
+#[test]
+fn of_runs_that_start_on_an_empty_store_the_first_with_a_key_notes_its_options() {
+    for window in ["", "--window 1d"] {
+        let sandbox = Sandbox::new();
+        sandbox.fails(
+            &format!("echo a,b | {ADD} {window} --column typo"),
+            &["typo"],
+        );
+        let start = |field| sandbox.start(&format!("{ADD} --field {field} 2> said{field}"));
+        let mut runs = [1, 2].map(start);
+        // A pipe holds less than this, so both runs have seen the empty store when it has been sent.
+        (runs.iter_mut()).for_each(|run| run.send("\n".repeat(2 << 20)));
+        assert!(sandbox.info("s")["key_options"].is_null());
+        for (mut run, keys) in runs.into_iter().zip([1, 2]) {
+            run.send("a\tb\n");
+            assert!(run.finish().success());
+            assert_eq!(sandbox.keys(), keys);
+        }
+        assert_eq!(sandbox.info("s")["key_options"], "--field 1");
+        assert_eq!(sandbox.read("said1"), "");
+        let warning = "made with --field 1, but this run uses --field 2";
+        assert_eq!(sandbox.read("said2").matches(warning).count(), 1);
+    }
+}
+
 /// It prints a line before it records the key, so two runs would both print it.
 #[test]
 fn dedupe_cannot_be_shared() {

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use everbloom::Writer;
+use everbloom::{Keys, Writer};
 
 use crate::arguments::{Bookmark, Writing, store_path};
 use crate::input::{self, Echo, Round};
@@ -49,8 +49,16 @@ impl Add {
         let writer = Writer::open_or_create(&self.store, &options)?;
         time.advance(&writer)?;
         let ((lines, added), stats) = Feed::new(writer).run(self.bookmark.bytes(), |feed| {
-            let mut input = sources.for_writer(&feed.writer)?.read()?;
+            let (sources, mut note) = match self.shared {
+                true => (sources.for_shared_writer(&feed.writer))
+                    .map(|(sources, note)| (sources, Some(note)))?,
+                false => (sources.for_writer(&feed.writer)?, None),
+            };
+            let mut input = sources.read()?;
             while let Some(batch) = input.next(&Round::PROMPT)? {
+                if let Some(note) = note.take_if(|_| !batch.is_empty()) {
+                    note.before_first_key(&feed.writer)?;
+                }
                 if self.assume_new {
                     feed.append(batch)?;
                 } else {

@@ -32,7 +32,7 @@ pub use batch::{Batch, Selection};
 use digest::Digest;
 use formats::{JsonLines, Plain, Table};
 use key::{KeyMaker, Missing};
-pub use note::{Quoting, printable};
+pub use note::{Quoting, SharedNote, printable};
 use options::{KeyOptions, Parts};
 use parallel::Deferred;
 pub use source::Echo;
@@ -121,10 +121,18 @@ impl Sources {
         Ok(sources)
     }
 
+    /// Like [`for_writer`](Self::for_writer), beside other writers.
+    pub fn for_shared_writer(self, writer: &Writer) -> Result<(Self, SharedNote)> {
+        let stats = writer.stats()?;
+        let sources = self.for_reader(&stats);
+        let note = SharedNote::new(sources.keys.options.clone(), &stats);
+        Ok((sources, note))
+    }
+
     /// Applies the key options that the store has noted, and warns if this run's are unlike them.
     pub fn for_reader(mut self, stats: &Stats) -> Self {
         self.refuses_quoted_keys = note::settle_quotes(&mut self.keys.options, stats);
-        if let Some(message) = note::warning(&self.keys.options, stats) {
+        if let Some(message) = note::warning(&self.keys.options, stats, stats.keys > 0) {
             warning::print(&message);
         }
         self.hashed_with(stats.parameters.hashing())

@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{Args, Command, FromArgMatches};
-use everbloom::{Reader, Stats};
+use everbloom::{Reader, Stats, Writer};
 
 use super::options::{KeyOptions, Parts, WHOLE_LINES};
+use crate::warning;
 
 /// `None` for a note that a later release or another program wrote.
 fn parse(note: &str) -> Option<KeyOptions> {
@@ -107,12 +108,45 @@ pub fn is_due(options: &KeyOptions, store: &Stats) -> bool {
     }
 }
 
-/// A warning, if the run's keys are unlike the store's.
-pub fn warning(options: &KeyOptions, store: &Stats) -> Option<String> {
+/// The key options of a shared writer. A store that is still empty may be about to get another writer's
+/// keys, so its note is never replaced. A mistyped run leaves none, since it gets no key to note it for.
+pub struct SharedNote {
+    options: KeyOptions,
+    is_due: bool,
+    has_warned: bool,
+}
+
+impl SharedNote {
+    /// `store` is as it was when the run began.
+    pub(super) fn new(options: KeyOptions, store: &Stats) -> Self {
+        Self {
+            is_due: store.key_options.is_none() && is_due(&options, store),
+            has_warned: warning(&options, store, store.keys > 0).is_some(),
+            options,
+        }
+    }
+
+    /// Notes the options, or warns if another run's were first and are unlike them.
+    pub fn before_first_key(self, writer: &Writer) -> Result<()> {
+        if self.is_due {
+            writer.offer_key_options(&self.options.to_string())?;
+        }
+        if !self.has_warned
+            && let Some(message) = warning(&self.options, &writer.stats()?, true)
+        {
+            warning::print(&message);
+        }
+        Ok(())
+    }
+}
+
+/// A warning, if the run's keys are unlike the store's. Unless the note `is_binding`, only forgetting
+/// all options counts.
+pub fn warning(options: &KeyOptions, store: &Stats, is_binding: bool) -> Option<String> {
     let note = store.key_options.as_deref()?;
     let given = options.to_string();
     let was_forgotten = given == WHOLE_LINES && note != WHOLE_LINES;
-    let differs = store.keys > 0 && parse(note).is_some_and(|noted| changes_keys(&noted, options));
+    let differs = is_binding && parse(note).is_some_and(|noted| changes_keys(&noted, options));
     (was_forgotten || differs).then(|| {
         format!(
             "the store was made with {}, but this run uses {}; if that gives other keys, repeats \
