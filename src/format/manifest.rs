@@ -10,7 +10,7 @@ use super::record::{
     ShapeRecord, WindowRecord, take, take_bytes,
 };
 use crate::os::directory::{Directory, Staged};
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub const MAGIC: &[u8; 8] = b"EVBLMANI";
 pub const MAX_BYTES: u64 = 1 << 20;
@@ -256,5 +256,30 @@ impl Manifest {
     pub fn publish(&self, directory: &Directory) -> Result<()> {
         self.put(directory)?;
         directory.sync()
+    }
+
+    /// Changes the manifest, and has `publish` make that durable. After an error it is as it was, unless
+    /// the message says that the store may be left with either `subject`.
+    pub fn amend(
+        &mut self,
+        directory: &Directory,
+        subject: &str,
+        change: impl FnOnce(&mut Self),
+        publish: impl Fn(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let before = self.clone();
+        change(self);
+        let Err(error) = publish(self) else {
+            return Ok(());
+        };
+        let attempted = std::mem::replace(self, before);
+        // If only the directory's sync failed, the new manifest is in place, and must give way.
+        if error.kind() == ErrorKind::Replaced
+            || matches!(Self::read(directory), Ok(Some(Ok(stored))) if stored != attempted)
+            || publish(self).is_ok()
+        {
+            return Err(error);
+        }
+        Err(error.noting(&format!("the store may be left with either {subject}")))
     }
 }

@@ -1,5 +1,7 @@
 //! Adding a batch of keys to a window.
 
+use super::keeper::Keeper;
+use super::open_generations::OpenGeneration;
 use super::writer::{Sighting, WindowWriter};
 use crate::filter::hash::Hash;
 use crate::filter::keys::Source;
@@ -49,6 +51,46 @@ impl Offered {
         self.places.truncate(kept);
         self.counted.resize(kept, false);
     }
+
+    /// Adds them in order until `most` were new, and gives how many it added and how many were new.
+    /// `found` and `new` are the whole sweep's, and without `new` the keys are appended.
+    fn add_to(
+        &mut self,
+        keeper: &Keeper,
+        active: &OpenGeneration,
+        most: u64,
+        found: &[bool],
+        mut new: Option<&mut [bool]>,
+    ) -> Result<(usize, u64)> {
+        let (mut done, mut new_keys, total) = (0, 0, self.hashes.len());
+        while done < total && new_keys < most {
+            let count = (most - new_keys).min((total - done) as u64) as usize;
+            let part = &self.hashes[done..][..count];
+            let answers = new.is_some().then(|| &mut self.counted[done..][..count]);
+            let added = with_writer!(&active.writer, |inner| inner.add_batch(&part, answers));
+            let applied = (added.as_ref()).map_or_else(|failure| failure.applied, |()| count);
+            let answered = self.places[done..][..applied]
+                .iter()
+                .zip(&self.counted[done..]);
+            new_keys += match &mut new {
+                Some(new) => answered.fold(0, |sum, (&place, &counted)| {
+                    new[usize::from(place)] = counted & !found[usize::from(place)];
+                    sum + u64::from(new[usize::from(place)])
+                }),
+                None => applied as u64,
+            };
+            done += applied;
+            if let Err(failure) = added {
+                let error = keeper.noting_poison(active, failure.error);
+                if done == 0 && !error.is_lack_of_room() {
+                    return Err(error);
+                }
+                // Single keys make room, or meet the error again.
+                break;
+            }
+        }
+        Ok((done, new_keys))
+    }
 }
 
 struct Addition<'a> {
@@ -85,50 +127,12 @@ impl Call for Addition<'_> {
                     return Ok(Some((0, hashes.len())));
                 }
                 writer.in_turn(view, has_turned, |_, active, most| {
-                    let (mut done, mut new_keys, total) = (0, 0, offered.hashes.len());
-                    while done < total && new_keys < most {
-                        let keys =
-                            done..done + (most - new_keys).min((total - done) as u64) as usize;
-                        let (part, counted) = (
-                            &offered.hashes[keys.clone()],
-                            &mut offered.counted[keys.clone()],
-                        );
-                        let answers = new.is_some().then_some(counted);
-                        let added =
-                            with_writer!(&active.writer, |inner| inner.add_batch(&part, answers));
-                        let applied = added
-                            .as_ref()
-                            .map_or_else(|failure| failure.applied, |()| keys.len());
-                        let answered = offered.places[done..][..applied]
-                            .iter()
-                            .zip(&offered.counted[done..]);
-                        new_keys += match &mut new {
-                            Some(new) => answered.fold(0, |sum, (&place, &counted)| {
-                                new[usize::from(place)] = counted & !found[usize::from(place)];
-                                sum + u64::from(new[usize::from(place)])
-                            }),
-                            None => applied as u64,
-                        };
-                        done += applied;
-                        match added {
-                            Err(failure) if done == 0 && !failure.error.is_lack_of_room() => {
-                                return Err(writer.keeper.noting_poison(active, failure.error));
-                            }
-                            // Single keys make room, or meet the error again.
-                            Err(failure) => {
-                                writer.keeper.noting_poison(active, failure.error);
-                                break;
-                            }
-                            Ok(()) => {}
-                        }
-                    }
+                    let (done, new_keys) =
+                        offered.add_to(&writer.keeper, active, most, found, new.as_deref_mut())?;
                     // Where the window moves, the keys after the last new one must be looked for again.
                     let settled = match offered.places[..done].last() {
                         Some(&last) if new_keys == most => usize::from(last) + 1,
-                        _ => offered
-                            .places
-                            .get(done)
-                            .map_or(found.len(), |&place| place.into()),
+                        _ => (offered.places.get(done)).map_or(found.len(), |&place| place.into()),
                     };
                     Ok((new_keys, (new_keys, settled)))
                 })

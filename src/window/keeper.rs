@@ -82,26 +82,11 @@ impl Keeper {
         self.health.poison_if_replaced(present)
     }
 
-    /// Durably changes the manifest. After an error it is as it was, unless the message says otherwise.
+    /// See [`Manifest::amend`].
     pub fn amend_manifest(&self, subject: &str, change: &dyn Fn(&mut Manifest)) -> Result<()> {
         let (_turn, directory) = (self.turn(Duty::Files)?, self.directory());
-        let before = self.manifest()?;
-        let mut changed = before.clone();
-        change(&mut changed);
-        let mut first_error = None;
-        // If only the directory's sync fails, the new manifest is in place, and must give way.
-        for manifest in [changed, before] {
-            let placed = manifest.put(directory);
-            if placed.is_err() && first_error.is_none() {
-                return placed;
-            }
-            match placed.and_then(|()| directory.sync()) {
-                Ok(()) => return first_error.map_or(Ok(()), Err),
-                Err(error) => _ = first_error.get_or_insert(error),
-            }
-        }
-        let either = format!("the store may be left with either {subject}");
-        first_error.map_or(Ok(()), |error| Err(error.noting(&either)))
+        let publish = |manifest: &mut Manifest| manifest.publish(directory);
+        self.manifest()?.amend(directory, subject, change, publish)
     }
 
     /// Runs `work` on the bookmark's file, once what that holds is known to be durable.

@@ -221,15 +221,22 @@ impl Flusher {
 
     /// Records each file's status, which is on the disk by now, so that an older copy is caught.
     pub fn publish_manifest(&mut self, chain: &Chain) -> Result<()> {
+        let mut manifest = self.manifest.clone();
+        let outcome = self.write_manifest(&mut manifest, chain);
+        self.manifest = manifest;
+        outcome
+    }
+
+    fn write_manifest(&self, manifest: &mut Manifest, chain: &Chain) -> Result<()> {
         let listings = chain.files().map(|file| {
             Ok(Listing {
                 header: file.header,
                 status: file.status()?,
             })
         });
-        self.manifest.listings = listings.collect::<Result<_>>()?;
-        self.manifest.bookmark_sequence = self.bookmark.current.sequence;
-        let staged = self.manifest.stage(&self.own.directory);
+        manifest.listings = listings.collect::<Result<_>>()?;
+        manifest.bookmark_sequence = self.bookmark.current.sequence;
+        let staged = manifest.stage(&self.own.directory);
         // In a deleted directory, creating the file fails first.
         let staged = staged.map_err(|error| self.own.require_unchanged().err().unwrap_or(error));
         self.health
@@ -237,29 +244,18 @@ impl Flusher {
         self.own.directory.sync()
     }
 
-    /// Durably changes the manifest. After an error it is as it was, unless the message says that
-    /// the store may be left with either `subject`.
+    /// See [`Manifest::amend`].
     pub fn amend_manifest(
         &mut self,
         chain: &Chain,
         subject: &str,
         change: impl FnOnce(&mut Manifest),
     ) -> Result<()> {
-        let before = self.manifest.clone();
-        change(&mut self.manifest);
-        let Err(error) = self.publish_manifest(chain) else {
-            return Ok(());
-        };
-        let attempted = std::mem::replace(&mut self.manifest, before);
-        // If only the directory's sync failed, the new manifest is in place, and must give way.
-        let stored = Manifest::read(&self.own.directory);
-        if error.kind() == ErrorKind::Replaced
-            || matches!(stored, Ok(Some(Ok(stored))) if stored != attempted)
-            || self.publish_manifest(chain).is_ok()
-        {
-            return Err(error);
-        }
-        Err(error.noting(&format!("the store may be left with either {subject}")))
+        let mut manifest = self.manifest.clone();
+        let publish = |manifest: &mut Manifest| self.write_manifest(manifest, chain);
+        let outcome = manifest.amend(&self.own.directory, subject, change, publish);
+        self.manifest = manifest;
+        outcome
     }
 }
 
