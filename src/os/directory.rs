@@ -128,6 +128,11 @@ impl Directory {
         )
     }
 
+    /// See [`sys::has_free_holes`].
+    pub fn has_free_holes(&self) -> bool {
+        sys::has_free_holes(&self.file)
+    }
+
     pub fn is_on_network(&self) -> Result<bool> {
         self.named("examine", sys::is_on_network(&self.file))
     }

@@ -141,6 +141,17 @@ impl StoreFile {
         self.named(&action, sys::allocate(&self.file, length))
     }
 
+    /// Gives back the disk space of a file that has no name left, even while others have it mapped. They
+    /// read zeros afterwards.
+    pub fn release_if_deleted(&self) {
+        if let Ok(own) = self.metadata()
+            && own.is_file()
+            && own.nlink() == 0
+        {
+            sys::punch_hole(&self.file, 0..own.len() as usize);
+        }
+    }
+
     pub fn truncate(&self, length: u64) -> Result<()> {
         self.named("truncate", sys::truncate(&self.file, length))
     }

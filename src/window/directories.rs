@@ -4,7 +4,10 @@ use crate::format::generations::{Generation, GenerationList, Progress};
 use crate::format::header::Header;
 use crate::format::manifest::Manifest;
 use crate::format::names::{self, Name};
+use crate::os::Hold;
 use crate::os::directory::Directory;
+use crate::os::file::StoreFile;
+use crate::os::lock::Lock;
 use crate::store::check::repair::StoreRepair;
 use crate::store::locate;
 use crate::store::read::store_reader::StoreReader;
@@ -146,8 +149,22 @@ pub fn delete(window: &Directory, is_unwanted: impl Fn(u64) -> bool) {
         .into_iter()
         .filter(|&number| is_unwanted(number))
     {
+        let held = unwritten_sub_filters(window, number);
         let _ = names::remove_all(window, |name| name == Name::Generation(number));
+        // An idle reader's maps would keep the room. One that is still looking meets an error or misses
+        // an expired key, and then finds that the list has changed.
+        (held.iter().flat_map(|held| &held.1)).for_each(StoreFile::release_if_deleted);
     }
+}
+
+/// A generation's sub-filters, with the lock that keeps writers out. `None` if a shared writer still has
+/// it, since a write to a hole could fault.
+fn unwritten_sub_filters(window: &Directory, number: u64) -> Option<(Lock, Vec<StoreFile>)> {
+    let directory = window.open_child(names::generation(number)).ok();
+    let directory = directory.filter(Directory::has_free_holes)?;
+    let lock = Lock::try_acquire(&directory, Hold::Exclusive).ok()??;
+    let files = (0..).map_while(|index| directory.find(names::sub_filter(index), true).ok()?);
+    Some((lock, files.collect()))
 }
 
 /// Deletes a generation that is not listed yet. It loses its name first, so that whoever has prepared

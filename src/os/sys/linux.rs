@@ -153,6 +153,13 @@ pub fn is_on_overlay(file: &File) -> io::Result<bool> {
     Ok(magic(file)? == libc::OVERLAYFS_SUPER_MAGIC as u32)
 }
 
+/// On tmpfs, reading a hole through a map takes room, and is a fault if there is none. On overlayfs,
+/// opening a file for writing may copy it.
+pub fn has_free_holes(file: &File) -> bool {
+    let costly = [libc::TMPFS_MAGIC as u32, libc::OVERLAYFS_SUPER_MAGIC as u32];
+    magic(file).is_ok_and(|magic| !costly.contains(&magic))
+}
+
 /// False before Linux 5.8, which cannot say.
 pub fn is_mount_root(directory: &File) -> bool {
     fs::statx(directory, "", AtFlags::EMPTY_PATH, fs::StatxFlags::empty())

@@ -54,6 +54,10 @@ pub fn write_out(_: &File, _: Range<usize>, _: bool) -> io::Result<()> {
 
 pub fn punch_hole(_: &File, _: Range<usize>) {}
 
+pub fn has_free_holes(_: &File) -> bool {
+    false
+}
+
 /// There are no futexes, so waiters poll.
 pub fn sleep_on(_: &AtomicU64, _: u64, limit: Duration) {
     std::thread::sleep(limit.min(Duration::from_micros(100)));

@@ -538,6 +538,11 @@ pub fn punch_hole(file: &File, range: Range<usize>) {
     platform::punch_hole(file, range);
 }
 
+/// Whether holes can be punched on this file system at no cost to those who go on reading the file.
+pub fn has_free_holes(file: &File) -> bool {
+    platform::has_free_holes(file)
+}
+
 pub fn map_anonymous(length: usize) -> io::Result<MmapRaw> {
     Ok(MmapOptions::new().len(length).map_anon()?.into())
 }

@@ -1,6 +1,7 @@
 //! A window takes no more as it goes on, and lives on a full disk.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
@@ -64,6 +65,33 @@ fn with_nothing_to_drop_only_a_new_key_needs_room() {
         disk.make_room();
         live_through(&writer, ALIVE + 1..20);
         assert_has_only_alive(&Reader::open(&store).unwrap(), 20);
+    });
+}
+
+#[test]
+fn an_idle_reader_keeps_no_room_of_an_expired_generation_and_a_link_keeps_its_bytes() {
+    Disk::with_xfs(|disk| {
+        let store = disk.path("store");
+        window_with(&store, 0..ALIVE).close().unwrap();
+        let reader = Reader::open(&store).unwrap();
+        assert_has_only_alive(&reader, ALIVE);
+        let [first, second] =
+            [0, 1].map(|number| store.join(generation(number)).join("0000.filter"));
+        let (expired, linked) = (fs::File::open(first).unwrap(), fs::read(&second).unwrap());
+        fs::hard_link(second, disk.path("link")).unwrap();
+        let blocks = || expired.metadata().unwrap().blocks();
+        let before = blocks();
+
+        let writer = open_writer(&store);
+        live_through(&writer, ALIVE..ALIVE + 2);
+        writer.close().unwrap();
+        let is_tmpfs = rustix::fs::fstatfs(&expired).unwrap().f_type == libc::TMPFS_MAGIC;
+        assert_eq!(
+            (before > 0, blocks()),
+            (true, if is_tmpfs { before } else { 0 })
+        );
+        assert!(fs::read(disk.path("link")).unwrap() == linked);
+        assert_has_only_alive(&reader, ALIVE + 2);
     });
 }
 
