@@ -161,6 +161,11 @@ impl Reader {
 /// This serves the `everbloom` command, and may change in any release.
 #[doc(hidden)]
 impl Reader {
+    /// [`Stats::key_options`], without the work of the other statistics.
+    pub fn key_options(&self) -> Result<Option<String>> {
+        Ok(with_reader!(&self.0, |reader| reader.latest_manifest())?.key_options())
+    }
+
     /// Answers from now on as if a writer had called [`Writer::advance_time`](crate::Writer::advance_time).
     pub fn assume_time(&self, time: SystemTime, is_confirmed: bool) -> Result<()> {
         match &self.0 {

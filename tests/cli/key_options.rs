@@ -84,6 +84,57 @@ fn other_options_get_a_warning_if_they_change_the_keys() {
 }
 
 #[test]
+fn forgotten_options_stop_a_run_before_it_misses_a_key() {
+    let sandbox = Sandbox::new();
+    for (options, rows, bare_key) in [
+        ("--column id", "n,id\n2,7\n", "7"),
+        ("--column id", "\u{feff}\"id\",n\r\n\"a,b\",2\r\n", "a,b"),
+        ("--column id,n", "id,n\n7,2\n", "1:7,1:2,"),
+        ("--header -f2", "n\tid\n2\t7\n", "7"),
+        ("-f2", "2\t7\n", "7"),
+        ("-f1 -d,", "7,2\n", "7"),
+        ("-f2,1 -d,", "2,7\n", "1:7,1:2,"),
+        ("--json-field a.b", "{\"a\": {\"b\": 7}}\n", "7"),
+    ] {
+        sandbox.write("rows", rows);
+        sandbox.write("key", format!("{bare_key}\n"));
+        sandbox.ok(&format!("rm -rf s; {DEDUPE} rows {options}"));
+        let note = sandbox.info("s")["key_options"].clone();
+        let advice = format!("give {}", note.as_str().unwrap());
+        for command in [
+            "add",
+            "add --shared",
+            "dedupe",
+            "dedupe -n",
+            "dedupe -o new",
+            "check -v",
+        ] {
+            let script = format!("everbloom {command} s key rows");
+            assert_eq!(sandbox.fails(&script, &["\"rows\"", "line 1", &advice]), "");
+        }
+        assert_eq!(sandbox.keys(), 1, "{options}");
+        assert_eq!(sandbox.ok("everbloom check -c s key"), "1\n", "{options}");
+    }
+}
+
+#[test]
+fn a_key_that_looks_like_a_record_can_still_be_given() {
+    let sandbox = Sandbox::new();
+    sandbox.write("rows", "1,\"Austin, TX\"\n");
+    sandbox.write("key", "Austin, TX\n");
+    sandbox.ok(&format!("{DEDUPE} rows -f2 -d,"));
+    sandbox.fails("everbloom check s key", &["--field 1"]);
+    assert_eq!(sandbox.ok("everbloom check -c s key --field 1"), "1\n");
+
+    // Whole lines are what this other store has.
+    sandbox.ok("everbloom build lines rows --error-rate 1e-9");
+    assert_eq!(
+        sandbox.ok("everbloom check -c s --also lines key rows"),
+        "2\n"
+    );
+}
+
+#[test]
 fn a_mistyped_first_run_leaves_no_trace() {
     let sandbox = Sandbox::new();
     sandbox.write("rows", "id\n1\n");

@@ -71,6 +71,11 @@ impl<'a> Followed<'a> {
         self.stores[0].reader.hashing()
     }
 
+    /// The key options that each store has noted.
+    pub fn notes(&self) -> Result<Vec<Option<String>>, Error> {
+        (self.stores.iter().map(|store| store.reader.key_options())).collect()
+    }
+
     /// Says of each key whether it is probably present.
     pub fn look_up(&mut self, batch: &Batch) -> Result<Vec<bool>> {
         loop {

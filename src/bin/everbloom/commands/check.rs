@@ -60,6 +60,7 @@ impl Check {
         let mut stores = Followed::open(paths, self.preload, sources.quoting())?;
         let mut output = output::Lines::new()?;
         let mut input = sources
+            .expecting(&stores.notes()?)
             .for_lookups(&stores.quoting, stores.hashing())
             .read()?;
         let mut selected = 0;

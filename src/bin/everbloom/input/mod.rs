@@ -6,6 +6,7 @@
 mod archive;
 mod batch;
 mod digest;
+mod forgotten;
 mod formats;
 mod key;
 mod note;
@@ -30,6 +31,7 @@ pub use archive::Archive;
 use batch::Delivery;
 pub use batch::{Batch, Selection};
 use digest::Digest;
+use forgotten::Guarded;
 use formats::{JsonLines, Plain, Table};
 use key::{KeyMaker, Missing};
 pub use note::{Quoting, SharedNote, printable};
@@ -87,6 +89,7 @@ impl Arguments {
             },
             terminator: if self.zero_terminated { 0 } else { b'\n' },
             refuses_quoted_keys: false,
+            noted: Vec::new(),
             hashing: None,
             echo,
             wants_digest: false,
@@ -100,6 +103,8 @@ pub struct Sources {
     keys: KeyMaker,
     terminator: u8,
     refuses_quoted_keys: bool,
+    /// The key options of the run's stores, if each takes only a part of a record.
+    noted: Vec<KeyOptions>,
     hashing: Option<Hashing>,
     echo: Echo,
     wants_digest: bool,
@@ -135,7 +140,18 @@ impl Sources {
         if let Some(message) = note::warning(&self.keys.options, stats, stats.keys > 0) {
             warning::print(&message);
         }
-        self.hashed_with(stats.parameters.hashing())
+        let note = stats.key_options.clone().filter(|_| stats.keys > 0);
+        self.expecting(&[note])
+            .hashed_with(stats.parameters.hashing())
+    }
+
+    /// Stops the run at input that it would misread for want of the key options in its stores' `notes`.
+    pub fn expecting(mut self, notes: &[Option<String>]) -> Self {
+        let noted = notes.iter().map(|note| {
+            note::parse(note.as_deref()?).filter(|options| options.parts() != Parts::Whole)
+        });
+        self.noted = noted.collect::<Option<_>>().unwrap_or_default();
+        self
     }
 
     /// For the stores that the keys will be looked up in to settle.
@@ -195,19 +211,20 @@ impl Sources {
                 spares,
             };
             let keys = self.keys.clone();
+            let plain = Plain {
+                trim: keys.options.trim,
+            };
             let outcome = match self.keys.options.parts() {
                 Parts::JsonFields(_) => self.split_all(&splitter, meter, Deferred),
                 _ if keys.options.is_table() => {
                     let table = Table::new(keys, self.terminator, self.refuses_quoted_keys);
                     self.split_all(&splitter, meter, table)
                 }
-                _ => self.split_all(
-                    &splitter,
-                    meter,
-                    Plain {
-                        trim: keys.options.trim,
-                    },
-                ),
+                _ if self.noted.is_empty() => self.split_all(&splitter, meter, plain),
+                _ => {
+                    let guarded = Guarded::new(plain, &self.noted, self.terminator);
+                    self.split_all(&splitter, meter, guarded)
+                }
             };
             // Nobody is listening if the run has failed meanwhile.
             let _ = splitter.filled.send(outcome.map(Delivery::End));

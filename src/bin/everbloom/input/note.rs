@@ -13,7 +13,7 @@ use super::options::{KeyOptions, Parts, WHOLE_LINES};
 use crate::warning;
 
 /// `None` for a note that a later release or another program wrote.
-fn parse(note: &str) -> Option<KeyOptions> {
+pub(super) fn parse(note: &str) -> Option<KeyOptions> {
     let words = match note {
         WHOLE_LINES => Vec::new(),
         _ => shlex::split(note)?,
