@@ -6,7 +6,7 @@
 use zerocopy::IntoBytes;
 
 use crate::Result;
-use crate::filter::hash::Hash;
+use crate::filter::hash::{Hash, scale};
 use crate::filter::repeats::firsts;
 use crate::os::file::StoreFile;
 
@@ -111,9 +111,10 @@ impl Spool {
         // a group drops its repeats while it is read, to bound the memory.
         let usual = (self.written / GROUPS + self.block_hashes) * 5 / 4;
         let mut hashes = Vec::with_capacity(usual + 2 * self.block_hashes);
-        let mut distinct = Distinct::default();
-        for index in 0..GROUPS {
-            self.read_ahead(index + 1);
+        let (mut sorted, mut distinct) = (Vec::new(), Distinct::default());
+        // This goes backwards, so that `drain` starts with the groups that the page cache still has.
+        for index in (0..GROUPS).rev() {
+            self.read_ahead(index.wrapping_sub(1));
             let group = &mut self.groups[index];
             hashes.clear();
             let (mut limit, mut dropped) = (usual, false);
@@ -125,12 +126,12 @@ impl Spool {
                     read = 0;
                 }
                 if hashes.len() > limit {
-                    dropped |= keep_firsts(&mut hashes);
+                    dropped |= keep_firsts(&mut hashes, &mut sorted);
                     limit = limit.max(2 * hashes.len());
                 }
             }
             hashes.extend_from_slice(&group.unwritten);
-            if keep_firsts(&mut hashes) || dropped {
+            if keep_firsts(&mut hashes, &mut sorted) || dropped {
                 group.replace(&hashes, &self.file)?;
             }
             distinct.count += hashes.len() as u64;
@@ -173,11 +174,42 @@ impl Group {
     }
 }
 
-/// Drops the repeats, and says whether there were any.
-fn keep_firsts(hashes: &mut Vec<Hash>) -> bool {
-    let (before, mut firsts) = (hashes.len(), firsts(hashes).into_iter());
-    hashes.retain(|_| firsts.next() == Some(true));
-    hashes.len() < before
+/// Drops the repeats from one group's hashes, and says whether there were any. `sorted` is a buffer.
+///
+/// The group is first split by its next bits, into buckets whose hash tables fit in the processor's
+/// cache. One table for a large group would miss the cache at every hash.
+fn keep_firsts(hashes: &mut Vec<Hash>, sorted: &mut Vec<Hash>) -> bool {
+    const BUCKET_HASHES: usize = 8192;
+    const MOST_BUCKETS: usize = 1024;
+    let count = hashes.len();
+    let buckets = count.div_ceil(BUCKET_HASHES).clamp(1, MOST_BUCKETS);
+    let bucket = |hash: &Hash| scale(hash.line << GROUPS.ilog2(), buckets) % MOST_BUCKETS;
+    let mut next = [0; MOST_BUCKETS];
+    hashes.iter().for_each(|hash| next[bucket(hash)] += 1);
+    let mut end = 0;
+    for next in &mut next {
+        (*next, end) = (end, end + *next);
+    }
+    sorted.resize(count, Hash::default());
+    for hash in hashes.drain(..) {
+        let next = &mut next[bucket(&hash)];
+        sorted[*next] = hash;
+        *next += 1;
+    }
+    let mut start = 0;
+    for &end in &next[..buckets] {
+        let own = &sorted[std::mem::replace(&mut start, end)..end];
+        let firsts = firsts(own);
+        match firsts.contains(&false) {
+            true => hashes.extend(
+                own.iter()
+                    .zip(firsts)
+                    .filter_map(|(hash, is)| is.then_some(hash)),
+            ),
+            false => hashes.extend_from_slice(own),
+        }
+    }
+    hashes.len() < count
 }
 
 #[cfg(test)]
@@ -186,6 +218,20 @@ mod tests {
 
     use super::*;
     use crate::os::directory::Directory;
+
+    #[test]
+    fn a_group_of_many_buckets_keeps_each_hash_once() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut hashes: Vec<_> = (0..100_000)
+            .map(|_| Hash::of(&random.u16(..).to_le_bytes(), 0))
+            .collect();
+        let pair = |hash: &Hash| (hash.line, hash.lanes);
+        let expected: BTreeSet<_> = hashes.iter().map(pair).collect();
+        assert!(keep_firsts(&mut hashes, &mut Vec::new()));
+        assert!(!keep_firsts(&mut hashes, &mut Vec::new()));
+        assert_eq!(hashes.len(), expected.len());
+        assert_eq!(BTreeSet::from_iter(hashes.iter().map(pair)), expected);
+    }
 
     /// Blocks start tiny here, so that they grow several times.
     #[test]
