@@ -71,14 +71,16 @@ fn mend_own_files(directory: &Directory, survey: &WindowSurvey, mut own: OwnFile
         Some(model) => directory.clone().with_new_files_like(model)?,
         None => directory.clone(),
     };
-    if survey.has_damage_in(GENERATIONS) || survey.has_damage_in(CLOCK) {
+    let mends_clock = survey.has_damage_in(GENERATIONS) || survey.has_damage_in(CLOCK);
+    // A new clock file says that the window is closed, and then no slot of the bookmark may be torn.
+    if survey.has_damage_in(BOOKMARK) || mends_clock {
+        own.bookmark.replace_damaged(directory, BOOKMARK)?;
+    }
+    if mends_clock {
         // Open readers notice only a revision that they have not seen, and the last one may be lost.
         let sequence = (own.sequence + 1).max(clock::now() / 1000);
         (own.list.to_slot(sequence)).replace_damaged(directory, GENERATIONS)?;
         clock_file::mend(directory, own.manifest.identity.id, sequence)?;
-    }
-    if survey.has_damage_in(BOOKMARK) {
-        own.bookmark.replace_damaged(directory, BOOKMARK)?;
     }
     // Even those that are sound: an interrupted repair may have mended one only in the cache.
     sync_files(directory)?;

@@ -353,3 +353,19 @@ fn an_open_reader_goes_on_after_a_repair() {
         assert!(!reader.is_replaced().unwrap(), "{name}");
     }
 }
+
+#[test]
+fn a_lost_clock_is_mended_along_with_a_slot_that_a_crash_had_torn() {
+    let (_place, store) = scratch();
+    let writer = window_with(&store, 0..2);
+    writer.sync_with_bookmark(b"kept").unwrap();
+    let mut crashed = files::read(&store);
+    drop(writer);
+    crashed.remove("CLOCK");
+    // The first bookmark went into the first slot.
+    crashed.get_mut("BOOKMARK").unwrap()[8192 + 30] ^= 1;
+    files::write(&store, &crashed);
+    mend(&store).unwrap();
+    assert_whole(&store, keys_of(0..2));
+    assert_eq!(Reader::open(&store).unwrap().bookmark().unwrap(), b"kept");
+}
