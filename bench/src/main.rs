@@ -13,6 +13,7 @@ mod python;
 mod settings;
 mod shapes;
 mod sharing;
+mod shipping;
 mod stream;
 mod system;
 mod tables;
@@ -45,6 +46,7 @@ fn main() {
             Suite::Sharing => sharing::run(&settings),
             Suite::Processes => processes::run(&settings),
             Suite::Upkeep => upkeep::run(&settings),
+            Suite::Shipping => shipping::run(&settings),
             Suite::Stream => stream::run(&settings),
             Suite::Window => window::run(&settings),
             Suite::Writes => disk::writes(&settings),

@@ -150,10 +150,12 @@ fn print_ratios(outcomes: &[Outcome]) {
         (BATCHED, SPLIT_BLOCK),
         (BATCHED, PREFETCHED),
         (BATCHED, GROWABLE),
+        (BATCHED, QFILTER),
         (BATCHED, FASTBLOOM),
         (BATCHED, FLOOR),
         (SINGLE, SPLIT_BLOCK),
         (SINGLE, GROWABLE),
+        (SINGLE, QFILTER),
         (FIXED, BOOST),
     ] {
         if let (Some(ours), Some(theirs)) = (find(ours), find(theirs)) {

@@ -24,8 +24,10 @@ pub enum Suite {
     /// Shared writers, beside Valkey. Its cases for --only are `batches`, `single` and `syncing`, each
     /// followed by a row, as in `batches shared 2`
     Processes,
-    /// Opening, closing, recovering, verifying, repairing and shipping
+    /// Opening, closing, recovering, verifying and repairing
     Upkeep,
+    /// Building, exporting, importing and merging. Its cases for --only are `copies` and `build`
+    Shipping,
     /// A service that syncs often, beside RocksDB and SQLite. Its cases for --only are `unsynced`,
     /// `databases`, and at `1%` and `1e-9`: `short`, `preload`, `each-key`, `full-log`, `checkpoints`
     Stream,

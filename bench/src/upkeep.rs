@@ -1,8 +1,8 @@
-//! Opening, closing, growing, recovering, checking and copying, at two sizes.
+//! Opening, closing, growing, recovering, checking and repairing, at two sizes.
 
 use std::os::unix::fs::FileExt;
 
-use everbloom::{Builder, Options, Reader, RepairOptions, ShipOptions, Writer};
+use everbloom::{Options, Reader, RepairOptions, Writer};
 
 use crate::contenders::floor::map_sub_filters;
 use crate::measure::{Samples, milliseconds, row, table};
@@ -65,12 +65,6 @@ fn measure(keys: u64, rounds: usize) -> Vec<(&'static str, Samples)> {
             }),
         ]
     });
-    let snapshot = Samples::of(rounds, || {
-        let copy = scratch();
-        milliseconds(|| {
-            drop(everbloom::snapshot(&store, &copy, &ShipOptions::new(), |_, _| ()).unwrap())
-        })
-    });
 
     let mut next_key = keys;
     let recovery = Samples::of(rounds, || {
@@ -109,12 +103,6 @@ fn measure(keys: u64, rounds: usize) -> Vec<(&'static str, Samples)> {
         })
     });
 
-    let built = scratch();
-    let build = milliseconds(|| {
-        let mut builder = Builder::new(&built, &defaults(), &ShipOptions::new()).unwrap();
-        stream(0..keys, |keys| builder.add_batch(keys).unwrap());
-        assert_eq!(builder.finish(|_, _| ()).unwrap().keys, keys);
-    });
     vec![
         ("open a reader and look up one key", first_lookup),
         ("open a writer and close it", reopen),
@@ -124,8 +112,6 @@ fn measure(keys: u64, rounds: usize) -> Vec<(&'static str, Samples)> {
         ("recover after a kill", recovery),
         ("`verify`", verify),
         ("crc32fast alone over fresh maps of the same files", crc),
-        ("`snapshot`", snapshot),
         ("`repair` of one page", repair),
-        ("`build`", once(build)),
     ]
 }

@@ -17,16 +17,18 @@ pub const SINGLE: &str = "everbloom, one key a call";
 pub const SPLIT_BLOCK: &str = "split-block chain";
 pub const PREFETCHED: &str = "split-block chain, prefetched";
 pub const GROWABLE: &str = "growable-bloom-filter";
+pub const QFILTER: &str = "qfilter, told a maximum";
 pub const FIXED: &str = "everbloom, told the size";
 pub const BOOST: &str = "Boost.Bloom, told the size";
 pub const FASTBLOOM: &str = "fastbloom, told the size";
 
-pub const ALL: [(&str, Start); 8] = [
+pub const ALL: [(&str, Start); 9] = [
     (BATCHED, ours::batched),
     (SINGLE, ours::single),
     (SPLIT_BLOCK, split_block::plain),
     (PREFETCHED, split_block::prefetched),
     (GROWABLE, others::growable),
+    (QFILTER, others::qfilter),
     (FIXED, ours::fixed),
     (BOOST, boost::start),
     (FASTBLOOM, others::fastbloom),

@@ -29,6 +29,30 @@ impl Contender for GrowableBloom {
     }
 }
 
+/// It grows by doubling, but must be told the most keys that it will get. That is taken to be ten times
+/// the true number.
+pub fn qfilter(keys: usize) -> Box<dyn Contender> {
+    Box::new(qfilter::Filter::new_resizeable(1_000_000, 10 * keys as u64, ERROR_RATE).unwrap())
+}
+
+impl Contender for qfilter::Filter {
+    fn insert(&mut self, keys: &[Key], new: &mut [bool]) {
+        each(keys, new, |key| {
+            self.insert_fingerprint(false, peer_hash(key)).unwrap()
+        });
+    }
+
+    fn contains(&self, keys: &[Key], present: &mut [bool]) {
+        each(keys, present, |key| {
+            self.contains_fingerprint(peer_hash(key))
+        });
+    }
+
+    fn bytes(&self) -> u64 {
+        self.memory_usage() as u64
+    }
+}
+
 pub fn fastbloom(keys: usize) -> Box<dyn Contender> {
     Box::new(BloomFilter::with_false_pos(ERROR_RATE).expected_items(keys))
 }
