@@ -63,7 +63,7 @@ def cluster(tmp_path_factory):
     with socket.create_server(("127.0.0.1", 0)) as unused:
         port = unused.getsockname()[1]
     master, log = f"spark://127.0.0.1:{port}", home / "log"
-    # The master's and the workers' pages cannot be turned off, so they take any free port.
+    # spark.ui.enabled is only for drivers, so these pages take any free port of 127.0.0.1.
     start = [SPARK / "bin/spark-class"]
     with ExitStack() as processes:
         command = [*start, "org.apache.spark.deploy.master.Master", "--webui-port", "0"]
@@ -145,14 +145,14 @@ def test_retried_tasks_killed_tasks_and_lost_executors(driver, tmp_path):
 
 
 def test_keys_that_change_when_a_lost_executors_rows_are_made_again(driver, tmp_path):
-    key = "string(int(double(reflect('java.lang.Math', 'random')) * 100000))"
+    key = "reflect('java.util.UUID', 'randomUUID')"
     run = {"number": 1, "key": key, "fault": "loses its executor"}
     with driver({"number": 0}, run) as child:
         # Spark may refuse to mix the two versions, and then the repeat does the run.
         child.wait(PATIENCE)
     printed(driver({"number": 1, "key": key}))
     assert "loses its executor ended" in marks(tmp_path)
-    assert len(written(tmp_path)) > KEYS
+    assert sorted(pq.read_table(tmp_path / "output/1")["id"].to_pylist()) == [*range(2 * KEYS)]
     assert_output_is_the_state(tmp_path)
 
 
