@@ -183,10 +183,22 @@ def test_a_driver_gives_way_even_if_its_listing_misses_every_later_claim():
     run_with_no_rows = partial(drive, objects, work=lambda _job: [])
     lease, _ = lease_on(objects, lambda: meanwhile and run_with_no_rows(meanwhile.pop()))
     meanwhile += "ab"
-    assert not lease.sees_later_claim()
-    meanwhile += "cd"
     with pytest.raises(everbloom.LockedError):
         lease.check()
+
+
+def test_a_driver_that_others_keep_overtaking_fails_only_by_giving_way():
+    for undisturbed in range(0, 90, 2):
+        objects, steps = {}, count()
+
+        def step(objects=objects, steps=steps, undisturbed=undisturbed):
+            if (number := next(steps)) >= undisturbed:
+                drive(objects, str(number), work=lambda _job: [])
+
+        with suppress(everbloom.LockedError):
+            drive(objects, "a", step)
+        drive(objects, "a")
+        assert_exactly_once(objects, "a")
 
 
 def test_a_manifest_that_was_read_is_not_outranked_by_a_stale_drivers():

@@ -64,7 +64,7 @@ def drive(
         return _Driver(shared, lease, run, output).run(tasks, schema, parameters)
     except Exception as error:
         # A later driver deletes this one's files, which makes it fail in all sorts of ways.
-        if not isinstance(error, LockedError) and lease.sees_later_claim():
+        if not isinstance(error, LockedError) and lease.is_over():
             raise lease.gave_way() from error
         raise
 

@@ -98,6 +98,7 @@ class Lease:
     def __init__(self, state: State) -> None:
         self._state = state
         self._versions = count()
+        self._has_claimed = False
         taken = _listed(state.claims, _CLAIM) + _listed(state.claims, _DRAFT)
         taken += _listed(state.manifests, _MANIFEST)
         number = max((int(ticket.partition("-")[0]) for ticket, _ in taken), default=0) + 1
@@ -107,6 +108,7 @@ class Lease:
         """Stops all earlier drivers from committing, and gives the manifest that they left."""
         state = self._state
         self._put(state.claims, claim_file(self.ticket), claim)
+        self._has_claimed = True
         manifest = state.highest_manifest()
         if manifest is None and (state.runs.names() or _listed(state.shards, _SHARD)):
             raise DamagedError(f"{state.manifests.path} has no manifest; restore the state")
@@ -122,14 +124,17 @@ class Lease:
         self._committed = name
 
     def check(self) -> None:
-        """Fails if a later driver has started."""
-        # A listing can miss both a claim that is being deleted and the new one of the driver that
-        # deletes it. Claims are deleted from the lowest up, so then this one is gone too.
-        if self.sees_later_claim() or not self._state.claims.has(claim_file(self.ticket)):
+        if self.is_over():
             raise self.gave_way()
 
-    def sees_later_claim(self) -> bool:
-        return any(ticket > self.ticket for ticket, _ in _listed(self._state.claims, _CLAIM))
+    def is_over(self) -> bool:
+        """Whether a later driver has started."""
+        claims = self._state.claims
+        if any(ticket > self.ticket for ticket, _ in _listed(claims, _CLAIM)):
+            return True
+        # A listing can miss both a claim that is being deleted and the new one of the driver that
+        # deletes it. Claims are deleted from the lowest up, so then this one is gone too.
+        return self._has_claimed and not claims.has(claim_file(self.ticket))
 
     def gave_way(self) -> LockedError:
         return LockedError(
@@ -166,4 +171,8 @@ class Lease:
     def _put(self, folder: Folder, name: str, record: Claim | Manifest | Run) -> None:
         draft = f"{self.ticket}.draft"
         self._state.claims.write(draft, encode(record))
-        self._state.claims.move(draft, folder, name)
+        try:
+            self._state.claims.move(draft, folder, name)
+        except FileNotFoundError as error:
+            # Only a later driver deletes a draft.
+            raise self.gave_way() from error
