@@ -68,6 +68,8 @@ pub use store::write::counters::Counters;
 pub use api::export::open_if_stream;
 #[doc(hidden)]
 pub use store::write::{key_set::KeySet, transaction::Prepared};
+#[doc(hidden)]
+pub use {os::memory::spare_memory, store::read::footprint::Footprint};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/service.md")]

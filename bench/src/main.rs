@@ -1,5 +1,7 @@
 //! everbloom's benchmark. It prints Markdown tables.
 
+mod batch_sizes;
+mod beyond_memory;
 mod chart;
 mod command;
 mod contenders;
@@ -38,6 +40,8 @@ fn main() {
     for suite in suites {
         match suite {
             Suite::Peers => peers::run(&settings),
+            Suite::BatchSizes => batch_sizes::run(&settings),
+            Suite::BeyondMemory => beyond_memory::run(&settings),
             Suite::Interfaces => interfaces::run(&settings),
             Suite::Python => python::run(&settings),
             Suite::Command => command::run(&settings),

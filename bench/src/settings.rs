@@ -8,6 +8,11 @@ use clap::{Parser, ValueEnum};
 pub enum Suite {
     /// Beside the other filters
     Peers,
+    /// Batches of millions of keys, and of a few. Its cases for --only are `large`, `huge` and `tiny`
+    BatchSizes,
+    /// The command on a store that exceeds its memory. It needs root. Its cases for --only are `1%`
+    /// and `1e-9`
+    BeyondMemory,
     /// From C, C++ and Go
     Interfaces,
     /// From Python, beside its other filters. Its cases for --only are the contenders, `columns`

@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::PyDict;
 
-use crate::batch::{Batch, Target, with_keys};
+use crate::batch::{Batch, Target, Work, with_keys};
 use crate::errors::{OrRaise, raise};
 use crate::key::Scratch;
 use crate::options::{Bookmark, Settings, Span, StorePath, ship};
@@ -96,7 +96,7 @@ impl Builder {
     #[pyo3(signature = (*batches))]
     fn update(&self, batches: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
         batches.iter().try_for_each(|keys| {
-            Batch::new(keys)?.change(self, |builder, piece, _| {
+            Batch::new(keys)?.change(self, Work::Append, |builder, piece, _| {
                 Ok(with_keys!(piece, |keys| builder.add_batch(keys))?)
             })
         })
@@ -153,6 +153,10 @@ impl Target for Builder {
 
     fn hashing(&self, py: Python<'_>) -> PyResult<everbloom::Hashing> {
         self.detached(py, |builder| Ok(builder.hashing()))
+    }
+
+    fn footprint(_: &Self::Inner<'_>, _: Work) -> Option<everbloom::Footprint> {
+        None
     }
 
     fn detached<T: Send>(

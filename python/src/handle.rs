@@ -7,7 +7,7 @@ use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::batch::{Batch, Hashes, Target, with_keys};
+use crate::batch::{Batch, Hashes, Target, Work, with_keys};
 use crate::errors::OrRaise;
 use crate::key::{Scratch, in_place};
 use crate::patience::{Progress, with_progress};
@@ -75,7 +75,7 @@ impl Handle {
     #[pyo3(signature = (keys, /))]
     fn contains_batch<'py>(&self, keys: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let mut batch = Batch::with_answers(keys)?;
-        batch.run(&self.0, |store, piece, present| {
+        batch.run(&self.0, Work::LookUp, |store, piece, present| {
             Ok(with_keys!(piece, |keys| either!(
                 store,
                 contains_batch(keys, present)
@@ -92,7 +92,7 @@ impl Handle {
     fn preview<'py>(&self, keys: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut batch) = (keys.py(), Batch::with_answers(keys)?);
         let (hashing, mut absent) = (self.0.hashing(py)?, Vec::new());
-        batch.run(&self.0, |store, piece, answers| {
+        batch.run(&self.0, Work::LookUp, |store, piece, answers| {
             with_keys!(piece, |keys| either!(store, contains_batch(keys, answers)))?;
             for (index, answer) in answers.iter_mut().enumerate() {
                 *answer = !*answer;

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use everbloom::{Hashing, Options};
+use everbloom::{Footprint, Hashing, Options};
 use pyo3::prelude::*;
 
-use crate::batch::Target;
+use crate::batch::{Target, Work};
 use crate::errors::{OrRaise, raise};
 use crate::interpreter::{call, lookup};
 use crate::options::Settings;
@@ -242,6 +242,17 @@ impl Target for Slot {
 
     fn hashing(&self, py: Python<'_>) -> PyResult<Hashing> {
         Ok(either!(&*self.pin(py)?, hashing()))
+    }
+
+    fn footprint(store: &&Store, work: Work) -> Option<Footprint> {
+        // The batch's own call meets an error again.
+        match work {
+            Work::LookUp => either!(store, footprint()).ok(),
+            _ => store
+                .writer()
+                .footprint_of_adding(work == Work::Append)
+                .ok(),
+        }
     }
 
     fn detached<T: Send>(

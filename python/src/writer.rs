@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
-use crate::batch::{Batch, Target, with_keys};
+use crate::batch::{Batch, Target, Work, with_keys};
 use crate::errors::invalid;
 use crate::handle::Handle;
 use crate::interpreter::{call, lookup};
@@ -149,7 +149,7 @@ impl Writer {
         let mut batch = Batch::with_answers(keys)?;
         // Otherwise a caller who mends the batch and tries again would hear that its start is old.
         batch.check()?;
-        batch.change(&handle(this).0, |store, piece, new| {
+        batch.change(&handle(this).0, Work::Insert, |store, piece, new| {
             Ok(with_keys!(piece, |keys| store
                 .writer()
                 .insert_batch(keys, new))?)
@@ -161,7 +161,7 @@ impl Writer {
     #[pyo3(signature = (*batches))]
     fn update(this: &Bound<'_, Self>, batches: Vec<Bound<'_, PyAny>>) -> PyResult<()> {
         batches.iter().try_for_each(|keys| {
-            Batch::new(keys)?.change(&handle(this).0, |store, piece, new| {
+            Batch::new(keys)?.change(&handle(this).0, Work::Insert, |store, piece, new| {
                 Ok(with_keys!(piece, |keys| store
                     .writer()
                     .insert_batch(keys, new))?)
@@ -172,7 +172,7 @@ impl Writer {
     /// Appends each key.
     #[pyo3(signature = (keys, /))]
     fn append_batch(this: &Bound<'_, Self>, keys: &Bound<'_, PyAny>) -> PyResult<()> {
-        Batch::new(keys)?.change(&handle(this).0, |store, piece, _| {
+        Batch::new(keys)?.change(&handle(this).0, Work::Append, |store, piece, _| {
             Ok(with_keys!(piece, |keys| store.writer().append_batch(keys))?)
         })
     }

@@ -1,6 +1,7 @@
 import array
 import collections
 import itertools
+import os
 import random
 
 import numpy as np
@@ -323,6 +324,44 @@ def test_a_malformed_arrow_column_is_an_error(seen):
         with pytest.raises(everbloom.InvalidArgumentError, match="outside its buffers"):
             seen.update(column)
     assert len(seen) == 0
+
+
+def evict(store):
+    for path in store.iterdir():
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+@pytest.mark.parametrize("error_rate", [0.05, 1e-9])
+def test_a_large_column_meets_a_store_on_the_disk_as_a_list_would(tmp_path, error_rate):
+    """Such a column goes to the library whole, which takes it in address order."""
+    numbers = np.random.default_rng(1).integers(400_000, size=(2, 150_000))
+    texts = numbers.astype(str).tolist()
+
+    def answers(name, added, asked):
+        store = tmp_path / name
+        with everbloom.Writer(store, error_rate=error_rate, capacity=4_000_000, seed=1) as writer:
+            new = list(writer.insert_batch(added))
+        evict(store)
+        with everbloom.Reader(store) as reader:
+            return new, list(reader.contains_batch(asked)), len(reader)
+
+    expected = answers("list", *texts)
+    assert answers("arrow", *map(pa.array, texts)) == expected
+    assert answers("polars", *map(pl.Series, texts)) == expected
+    assert answers("numpy", *numbers) == expected
+
+
+def test_a_large_malformed_column_says_exactly_how_far_it_got(path):
+    offsets = np.arange(200_001, dtype=np.int32) * 4
+    keys = np.arange(200_000, dtype=np.uint32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(keys)]
+    column = pa.Array.from_buffers(pa.binary(), len(keys), buffers)
+    offsets[190_000] = 2**30
+    with everbloom.Writer(path, error_rate=1e-12, capacity=1_000_000) as writer:
+        with pytest.raises(everbloom.InvalidArgumentError, match="outside its buffers") as raised:
+            writer.update(column)
+        assert len(writer) == raised.value.applied
 
 
 def test_used_capsules_are_an_error(seen):

@@ -2,6 +2,8 @@
 
 pub mod export;
 pub mod import;
+#[cfg(test)]
+mod large_batches;
 pub mod reader;
 pub mod tools;
 pub mod writer;

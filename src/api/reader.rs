@@ -10,12 +10,13 @@ use crate::store::locate;
 use crate::store::progress::{ProgressReply, Report, cancellable};
 use crate::store::publish::snapshot::copy_store;
 use crate::store::publish::workspace::Workspace;
-use crate::store::read::lookup::{self, Handle};
+use crate::store::read::batch::is_tiny;
+use crate::store::read::lookup::{self, Finder, Handle, Searchable};
 use crate::store::read::store_reader::StoreReader;
 use crate::window::reader::WindowReader;
 use crate::window::snapshot::copy_window;
 use crate::window::timeline::no_event_time;
-use crate::{BatchError, Hashing, Keys, Result, Stats};
+use crate::{BatchError, Footprint, Hashing, Keys, Result, Stats};
 
 #[expect(
     clippy::large_enum_variant,
@@ -101,11 +102,20 @@ impl Reader {
 
     /// [`contains`](Self::contains) for each key, several times faster. `present` must be as long
     /// as `keys`.
+    ///
+    /// In a large store, a batch of millions of keys is faster still. The call then sorts it, in up
+    /// to 670 MiB of memory that is spare, and gives that back.
+    #[inline]
     pub fn contains_batch(
         &self,
         keys: &(impl Keys + ?Sized),
         present: &mut [bool],
     ) -> Result<(), BatchError> {
+        if let AnyReader::Store(store) = &self.0
+            && is_tiny(keys.len(), present.len())
+        {
+            return lookup::contains_each(store, keys, present);
+        }
         with_reader!(&self.0, |reader| lookup::contains_batch(
             reader,
             &reader.hashed(keys),
@@ -164,6 +174,11 @@ impl Reader {
     /// [`Stats::key_options`], without the work of the other statistics.
     pub fn key_options(&self) -> Result<Option<String>> {
         Ok(with_reader!(&self.0, |reader| reader.latest_manifest())?.key_options())
+    }
+
+    /// What a batch of lookups goes through.
+    pub fn footprint(&self) -> Result<Footprint> {
+        with_reader!(&self.0, |reader| Ok(reader.finder()?.footprint()))
     }
 
     /// Answers from now on as if a writer had called [`Writer::advance_time`](crate::Writer::advance_time).

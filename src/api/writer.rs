@@ -8,15 +8,20 @@ use std::time::SystemTime;
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::{Manifest, Receipt};
 use crate::store::progress::{ProgressReply, cancellable};
-use crate::store::read::batch::answering;
-use crate::store::read::lookup::{self, Handle};
+use crate::store::read::batch::{TINY_KEYS, answering, is_tiny, one_by_one};
+use crate::store::read::lookup::{self, Finder, Handle, Searchable};
 use crate::store::write::addition::Adder;
 use crate::store::write::any_writer::{AnyWriter, with_writer};
+use crate::store::write::bulk;
 use crate::store::write::open::{Intent, LockedStore};
+use crate::store::write::store_writer::StoreWriter;
+use crate::store::write::tail::Mode;
 use crate::store::write::transaction::{self, Recorder};
 use crate::window::timeline::no_event_time;
 use crate::window::writer::WindowWriter;
-use crate::{BatchError, Counters, Hashing, KeySet, Keys, Options, Prepared, Result, Stats};
+use crate::{
+    BatchError, Counters, Footprint, Hashing, KeySet, Keys, Options, Prepared, Result, Stats,
+};
 
 pub enum Target {
     Store(AnyWriter),
@@ -105,6 +110,15 @@ impl Writer {
         })
     }
 
+    /// The writer whose single calls serve a batch, if that is tiny. Other kinds gain from any batch.
+    #[inline(always)]
+    fn for_tiny_batch(&self, keys: usize, answers: usize) -> Option<&StoreWriter> {
+        match &self.inner {
+            Target::Store(AnyWriter::Exclusive(writer)) if is_tiny(keys, answers) => Some(writer),
+            _ => None,
+        }
+    }
+
     /// Adds the key unless it is probably present, and says whether it was new. Of several threads
     /// or shared writers that insert one key, at most one is told so.
     #[inline]
@@ -134,12 +148,19 @@ impl Writer {
     }
 
     /// [`insert`](Self::insert) for each key in order, with the same answers, several times
-    /// faster. `new` must be as long as `keys`.
+    /// faster. `new` must be as long as `keys`. A very large batch takes memory
+    /// [as lookups do](crate::Reader::contains_batch).
+    #[inline]
     pub fn insert_batch(
         &self,
         keys: &(impl Keys + ?Sized),
         new: &mut [bool],
     ) -> Result<(), BatchError> {
+        if let Some(writer) = self.for_tiny_batch(keys.len(), new.len()) {
+            return one_by_one(writer.hashed(keys), new, false, |hash| {
+                writer.add::<false>(hash)
+            });
+        }
         answering(keys.len(), new, false, |new| {
             with_lookups!(&self.inner, |writer| writer
                 .add_batch(&writer.hashed(keys), Some(new)))
@@ -147,17 +168,28 @@ impl Writer {
     }
 
     /// [`append`](Self::append) for each key in order.
+    #[inline]
     pub fn append_batch(&self, keys: &(impl Keys + ?Sized)) -> Result<(), BatchError> {
+        if let Some(writer) = self.for_tiny_batch(keys.len(), keys.len()) {
+            let unused = &mut [false; TINY_KEYS][..keys.len()];
+            return one_by_one(writer.hashed(keys), unused, false, |hash| {
+                writer.add::<true>(hash)
+            });
+        }
         with_lookups!(&self.inner, |writer| writer
             .add_batch(&writer.hashed(keys), None))
     }
 
     /// [`contains`](Self::contains) for each key. `present` must be as long as `keys`.
+    #[inline]
     pub fn contains_batch(
         &self,
         keys: &(impl Keys + ?Sized),
         present: &mut [bool],
     ) -> Result<(), BatchError> {
+        if let Some(writer) = self.for_tiny_batch(keys.len(), present.len()) {
+            return lookup::contains_each(writer, keys, present);
+        }
         with_lookups!(&self.inner, |writer| lookup::contains_batch(
             writer,
             &writer.hashed(keys),
@@ -274,6 +306,22 @@ impl Writer {
     pub fn refreshes(&self) -> bool {
         let window = with_target!(&self.inner, |writer| writer.identity().parameters.window);
         window.is_some_and(|window| window.refresh)
+    }
+
+    /// What a batch of lookups goes through.
+    pub fn footprint(&self) -> Result<Footprint> {
+        with_lookups!(&self.inner, |writer| Ok(writer.finder()?.footprint()))
+    }
+
+    /// What a batch of inserts goes through or, if it `appends`, one of appends.
+    pub fn footprint_of_adding(&self, appends: bool) -> Result<Footprint> {
+        let mode = if appends { Mode::Append } else { Mode::Insert };
+        match &self.inner {
+            Target::Store(AnyWriter::Exclusive(writer)) => {
+                Ok(bulk::footprint(writer.chain(), mode))
+            }
+            _ => Ok(self.footprint()?.in_order()),
+        }
     }
 
     /// Durably notes how the command takes this store's keys from its input.

@@ -112,6 +112,13 @@ impl<'a, K: ?Sized> Hashed<'a, K> {
     }
 }
 
+impl<K: Keys + ?Sized> Hashed<'_, K> {
+    #[inline(always)]
+    pub fn hash(&self, index: usize) -> Hash {
+        hash_at(self.keys, index, self.hashing, None)
+    }
+}
+
 impl<K: Keys + ?Sized> Source for Hashed<'_, K> {
     fn len(&self) -> usize {
         self.keys.len()
@@ -158,7 +165,10 @@ fn hash_at(
         Some(prehashed) if prehashed.hashing() == hashing => prehashed.hash,
         _ => {
             if let Some(later) = later {
-                prefetch(keys.key(later).as_ptr());
+                // Most keys of over 32 bytes straddle two cache lines.
+                let bytes = keys.key(later).as_ptr_range();
+                prefetch(bytes.start);
+                prefetch(bytes.end.wrapping_sub(1));
             }
             hashing.hash(keys.key(index))
         }

@@ -36,6 +36,14 @@ impl<'a> Lines<'a> {
         &self.lines.all().as_chunks().0[page]
     }
 
+    pub fn count(self) -> usize {
+        self.lines.all().len()
+    }
+
+    pub fn per_key(self) -> usize {
+        self.per_key as usize
+    }
+
     #[inline(always)]
     pub fn page_of(self, hash: Hash) -> usize {
         hash.index(self.lines.all().len()) / LINES_PER_PAGE
@@ -92,9 +100,7 @@ impl<'a> Lines<'a> {
             own.filter(|&page| wanted(page))
                 .for_each(|page| pages.push(page));
         }
-        pages.sort_unstable();
-        pages.dedup();
-        pages
+        sorted_without_repeats(pages)
     }
 
     /// Sets a key's bits, and says whether any was missing. `changed` gets the page of each line
@@ -210,10 +216,49 @@ impl<'a> Lines<'a> {
     }
 }
 
+/// A partitioned sweep has many keys on each of a few pages. Flags put those in order several times
+/// faster than a sort.
+fn sorted_without_repeats(mut pages: Vec<usize>) -> Vec<usize> {
+    let least = pages
+        .iter()
+        .fold(usize::MAX, |least, &page| least.min(page));
+    let span = pages
+        .iter()
+        .fold(0, |span, &page| span.max(page - least + 1));
+    if span > 8 * pages.len() {
+        pages.sort_unstable();
+        pages.dedup();
+        return pages;
+    }
+    let mut is_used = vec![false; span];
+    pages
+        .drain(..)
+        .for_each(|page| is_used[page - least] = true);
+    pages.extend((0..span).filter(|&at| is_used[at]).map(|at| least + at));
+    pages
+}
+
 /// How many more keys a sub-filter takes.
 #[derive(Clone, Copy)]
 pub struct Room {
     pub keys: u64,
     /// Whether a key that was there already takes room too.
     pub counts_repeats: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn pages_come_sorted_and_once_however_far_apart() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for (count, span) in [(0, 1), (1, 1), (500, 3), (500, 2000), (500, 1 << 40)] {
+            let pages: Vec<_> = (0..count).map(|_| 70 + random.usize(..span)).collect();
+            let expected = BTreeSet::from_iter(pages.clone());
+            assert!(sorted_without_repeats(pages).into_iter().eq(expected));
+        }
+    }
 }

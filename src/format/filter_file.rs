@@ -277,6 +277,11 @@ impl FilterFile {
         self.mapping.read_ahead(self.byte_range(pages));
     }
 
+    /// See [`Mapping::unmap`].
+    pub fn unmap(&self, pages: Range<u64>) {
+        self.mapping.unmap(self.byte_range(pages));
+    }
+
     /// Reads a word of the page, which brings it into memory.
     pub fn touch(&self, page: u64) {
         let word = self.mapping.word(self.header.page_offset(page) as usize);
@@ -315,6 +320,13 @@ impl FilterFile {
     #[track_caller]
     pub fn mark_head_dirty(&self) {
         self.mapping.mark_dirty(self.head());
+    }
+
+    /// Starts writing these pages to the disk. Waiting for that could take an error that a sync on
+    /// another thread must see.
+    pub fn start_writing(&self, pages: Range<u64>) -> Result<()> {
+        let started = self.mapping.write_out(self.byte_range(pages), false);
+        started.map_err(|cause| Error::io("sync", &self.path, cause))
     }
 
     /// Writes the lines to the disk in small pieces, so that other files' flushes get a turn.

@@ -19,6 +19,8 @@ pub struct Mapping {
     map: Arc<MmapRaw>,
     /// Kept only if the map is writable.
     file: Option<Arc<File>>,
+    /// False for anonymous memory.
+    is_shared: bool,
     /// All of `map`. Kept ready, since each lookup reads the state word.
     words: *const [AtomicU64],
     /// The end of `map`. Kept ready, since each probe starts from it.
@@ -34,7 +36,10 @@ impl Mapping {
     /// The lines are whatever comes after `head_bytes`, a whole number of pages.
     pub fn new(file: File, length: usize, head_bytes: usize, writable: bool) -> io::Result<Self> {
         let map = sys::map(&file, length, writable)?;
-        Ok(Self::of(map, writable.then_some(file), head_bytes))
+        Ok(Self {
+            is_shared: true,
+            ..Self::of(map, writable.then_some(file), head_bytes)
+        })
     }
 
     /// Zeroed memory of this process's own.
@@ -51,6 +56,7 @@ impl Mapping {
             words: std::ptr::slice_from_raw_parts(map.as_ptr().cast(), length / 8),
             map,
             file: file.map(Arc::new),
+            is_shared: false,
             lines: std::ptr::slice_from_raw_parts(first, (length - head_bytes) / size_of::<Line>()),
         }
     }
@@ -118,6 +124,13 @@ impl Mapping {
 
     pub fn split_folio(&self, offset: usize) {
         sys::split_folio(&self.map, offset);
+    }
+
+    /// Takes a file's pages out of the page tables. They stay cached, and the next use maps them again.
+    pub fn unmap(&self, range: Range<usize>) {
+        assert!(self.is_shared && range.end <= self.map.len());
+        // SAFETY: in a shared map of a file this changes no bytes, and dirty pages stay dirty.
+        unsafe { sys::unmap_pages(&self.map, range) };
     }
 
     pub fn read_ahead(&self, range: Range<usize>) {

@@ -8,6 +8,7 @@ pub mod file;
 pub mod lock;
 #[allow(unsafe_code)]
 pub mod mapping;
+pub mod memory;
 pub mod overlay;
 pub mod roster;
 #[cfg(test)]

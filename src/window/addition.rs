@@ -25,7 +25,12 @@ impl WindowWriter {
             new,
             offered: Offered::default(),
         };
-        batch::run(&self.reader().sweeps, source, &mut addition)
+        batch::run(
+            &self.reader().sweeps,
+            source,
+            0..source.len(),
+            &mut addition,
+        )
     }
 }
 

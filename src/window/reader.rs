@@ -25,9 +25,11 @@ use crate::os::directory::Directory;
 use crate::store::locate;
 use crate::store::progress::Report;
 use crate::store::read::batch;
+use crate::store::read::footprint::Footprint;
 use crate::store::read::lookup::{self, Finder, Handle, Searchable};
 use crate::store::read::store_reader::StoreReader;
 use crate::store::read::sweep::{Sweep, SweepPool};
+use crate::store::read::walk::Walk;
 use crate::{Error, ErrorKind, Keys, Result, Stats};
 
 /// A window between two changes. Replacing it lets go of the generations that have expired.
@@ -384,6 +386,17 @@ impl Finder for &WindowReader {
         self.steadily(|view| {
             Stores(&view.stores).prefetch(&[hash]);
             Stores(&view.stores).contain(hash)
+        })
+    }
+
+    fn footprint(&self) -> Footprint {
+        let stores = &self.view.load().stores;
+        Footprint::of(stores.iter().flat_map(|store| store.chain().sub_filters()))
+    }
+
+    fn search_on_disk(&self, walk: &mut Walk) -> Result<()> {
+        self.steadily(|view| {
+            (view.stores.iter().rev()).try_for_each(|store| store.finder()?.search_on_disk(walk))
         })
     }
 }

@@ -34,7 +34,7 @@ fn batches_give_the_answers_and_counts_of_single_calls() {
             .iter()
             .map(|key| singly.contains(key).unwrap())
             .collect();
-        for size in [1, 7, 32, 33, 200, 1000, 16_385, 60_000] {
+        for size in [1, 4, 7, 32, 33, 200, 1000, 16_385, 60_000] {
             let store = tempdir().unwrap();
             let batched = Writer::create(&store, &options).unwrap();
             let mut answers = vec![true; keys.len()];

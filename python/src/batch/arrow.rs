@@ -141,6 +141,15 @@ fn holds_keys(kind: &DataType) -> bool {
     }
 }
 
+/// Whether a [`piece`] of the chunk only points to its keys.
+pub fn is_read_in_place(chunk: &dyn Array) -> bool {
+    use DataType::{Binary, BinaryView, LargeBinary, LargeUtf8, Utf8, Utf8View};
+    matches!(
+        chunk.data_type(),
+        Utf8 | Binary | LargeUtf8 | LargeBinary | Utf8View | BinaryView
+    )
+}
+
 /// These rows of a chunk.
 pub fn piece(chunk: &dyn Array, rows: Range<usize>, hashing: Hashing) -> Piece<'_> {
     match chunk.data_type() {

@@ -9,7 +9,7 @@ use arrow_buffer::ArrowNativeType;
 use everbloom::Keys;
 
 /// What a key that lies outside its buffer unwinds with, since `Keys::key` cannot return an error.
-/// The library hashes a whole piece before it adds any of it, and holds no lock meanwhile.
+/// The library hashes all of a small piece before it adds any of it, and holds no lock meanwhile.
 struct OutsideBuffers;
 
 #[cold]

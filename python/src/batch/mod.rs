@@ -10,4 +10,4 @@ mod run;
 mod source;
 
 pub(crate) use piece::{Hashes, Piece, with_keys};
-pub use run::{Batch, Target};
+pub use run::{Batch, Target, Work};

@@ -38,6 +38,14 @@ impl Piece<'_> {
         Self::Hashes(Hashes(hashes.into()))
     }
 
+    /// Unwinds if any key lies outside its buffer.
+    pub fn read_each_key(&self) {
+        if !matches!(self, Self::Hashes(_)) {
+            with_keys!(self, |keys| (0..keys.len())
+                .for_each(|index| _ = keys.key(index)));
+        }
+    }
+
     #[inline]
     pub fn hash(&self, index: usize, hashing: Hashing) -> Prehashed {
         with_keys!(self, |keys| match keys.prehashed(index) {

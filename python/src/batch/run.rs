@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use everbloom::{BatchError, Hashing};
+use everbloom::{BatchError, Footprint, Hashing};
 use pyo3::prelude::*;
 
 use super::layouts::within_buffers;
@@ -11,11 +11,22 @@ use super::piece::{Flaw, PIECE_KEYS, Piece};
 use super::source::{Chunk, Source};
 use crate::patience::SIGNAL_INTERVAL;
 
+/// What a call does with its keys.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Work {
+    LookUp,
+    Insert,
+    Append,
+}
+
 /// What takes batches: a handle's store, or a builder.
 pub trait Target {
     type Inner<'a>;
 
     fn hashing(&self, py: Python<'_>) -> PyResult<Hashing>;
+
+    /// What the call's batches go through, if they go through a store.
+    fn footprint(inner: &Self::Inner<'_>, work: Work) -> Option<Footprint>;
 
     /// Runs `work` without the GIL.
     fn detached<T: Send>(
@@ -80,6 +91,7 @@ impl<'py> Batch<'py> {
     pub fn run<T: Target>(
         &mut self,
         target: &T,
+        work: Work,
         mut apply: impl FnMut(&mut T::Inner<'_>, &Piece<'_>, &mut [bool]) -> Result<(), Stop> + Send,
     ) -> PyResult<()> {
         let (py, tally) = (self.py, &mut self.tally);
@@ -90,9 +102,16 @@ impl<'py> Batch<'py> {
             let _ = (tally.answers.as_mut()).map(|answers| answers.try_reserve(chunk.len()));
             while tally.applied - first < chunk.len() {
                 let flaw = target.detached(py, |mut inner| {
-                    let mut apply =
-                        |piece: &Piece<'_>, answers: &mut _| apply(&mut inner, piece, answers);
-                    within_buffers(|| tally.advance(&chunk, first, hashing, &mut apply))
+                    let left = chunk.len() - (tally.applied - first);
+                    let size = chunk.piece_keys(left, || T::footprint(&inner, work));
+                    let mut apply = |piece: &Piece<'_>, answers: &mut _| {
+                        // The library may add the start of a large piece before it reads the end.
+                        if work != Work::LookUp && size > PIECE_KEYS {
+                            piece.read_each_key();
+                        }
+                        apply(&mut inner, piece, answers)
+                    };
+                    within_buffers(|| tally.advance(&chunk, first, size, hashing, &mut apply))
                         .unwrap_or(Ok(Some(Flaw::OutsideBuffers)))
                 })?;
                 flaw.map_or(Ok(()), |flaw| Err(flaw.raise(py, tally.applied)))?;
@@ -130,9 +149,11 @@ impl<'py> Batch<'py> {
     pub fn change<T: Target>(
         &mut self,
         target: &T,
+        work: Work,
         apply: impl FnMut(&mut T::Inner<'_>, &Piece<'_>, &mut [bool]) -> Result<(), Stop> + Send,
     ) -> PyResult<()> {
-        self.run(target, apply).map_err(|error| self.explain(error))
+        self.run(target, work, apply)
+            .map_err(|error| self.explain(error))
     }
 }
 
@@ -145,13 +166,14 @@ impl Tally {
         &mut self,
         chunk: &Chunk,
         first: usize,
+        piece_keys: usize,
         hashing: Hashing,
         apply: Apply<'_>,
     ) -> everbloom::Result<Option<Flaw>> {
         let (mut start, mut unwanted) = (None, Vec::new());
         loop {
             let row = self.applied - first;
-            let count = PIECE_KEYS.min(chunk.len() - row);
+            let count = piece_keys.min(chunk.len() - row);
             let piece = match chunk.piece(row..row + count, hashing) {
                 Ok(piece) => piece,
                 Err(flaw) => return Ok(Some(flaw)),
@@ -170,6 +192,7 @@ impl Tally {
             }
             self.applied += count;
             if row + count == chunk.len()
+                || count > PIECE_KEYS
                 || start.get_or_insert_with(Instant::now).elapsed() > SIGNAL_INTERVAL
             {
                 return Ok(None);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use arrow_array::ArrayRef;
-use everbloom::{Hashing, Prehashed};
+use everbloom::{Footprint, Hashing, Prehashed, spare_memory};
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyList, PyString};
 
@@ -14,6 +14,9 @@ use super::piece::{Flaw, Hashes, PIECE_KEYS, Piece};
 use crate::errors::wrong_type;
 use crate::interpreter::{call, lookup};
 use crate::key::byte_view;
+
+/// With its index in a dictionary, and its answer.
+const HASHED_KEY_BYTES: u64 = size_of::<(Prehashed, usize)>() as u64 + 1;
 
 pub enum Chunk {
     Hashes(Vec<Prehashed>),
@@ -28,6 +31,28 @@ impl Chunk {
             Self::Array(array) => array.len(),
             Self::Arrow(array) => array.len(),
         }
+    }
+
+    /// How many of the `left` keys to give the library at once. It takes a large piece through a large
+    /// store in address order.
+    pub fn piece_keys(&self, left: usize, look: impl FnOnce() -> Option<Footprint>) -> usize {
+        /// The library partitions no fewer.
+        const LEAST: usize = 4 * PIECE_KEYS;
+        /// Ctrl-C has to wait for a piece, and in memory this many take a tenth of a second.
+        const MOST_IN_MEMORY: usize = 1 << 22;
+        let is_read_in_place = matches!(self, Self::Arrow(array) if arrow::is_read_in_place(array));
+        let best = (left >= LEAST).then(look).flatten().and_then(|footprint| {
+            match (footprint.is_on_disk, is_read_in_place) {
+                (true, true) => footprint.batch_keys(spare_memory(), 1),
+                (true, false) => footprint.batch_keys(spare_memory(), HASHED_KEY_BYTES),
+                (false, true) if footprint.nanoseconds_saved >= 0 => {
+                    Some(footprint.batch_keys(spare_memory(), 1)?.min(MOST_IN_MEMORY))
+                }
+                // Fresh memory for so many hashes would cost more than their order saves.
+                (false, _) => None,
+            }
+        });
+        best.map_or(PIECE_KEYS, |best| left.div_ceil(left.div_ceil(best)))
     }
 
     pub fn piece(&self, rows: Range<usize>, hashing: Hashing) -> Result<Piece<'_>, Flaw> {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use everbloom::{Error, ErrorKind, Hashing, Keys, Reader};
+use everbloom::{Error, ErrorKind, Footprint, Hashing, Keys, Reader};
 
 use crate::input::{Batch, Quoting};
 use crate::progress::{Progress, Unit};
@@ -74,6 +74,14 @@ impl<'a> Followed<'a> {
     /// The key options that each store has noted.
     pub fn notes(&self) -> Result<Vec<Option<String>>, Error> {
         (self.stores.iter().map(|store| store.reader.key_options())).collect()
+    }
+
+    /// What a batch of lookups goes through.
+    pub fn footprint(&self) -> everbloom::Result<Footprint> {
+        let (first, mut others) = (&self.stores[0], self.stores[1..].iter());
+        others.try_fold(first.reader.footprint()?, |all, store| {
+            Ok(all.and(store.reader.footprint()?))
+        })
     }
 
     /// Says of each key whether it is probably present.

@@ -1,7 +1,7 @@
 //! The life of a writer that is fed from a stream.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use crossbeam_channel::{Receiver, RecvTimeoutError, bounded};
 use everbloom::{Error, Keys, Stats, Writer};
 
+use crate::input::Pacing;
 use crate::signals::{self, Stopped};
 
 /// A store that gained no key for this long is idle.
@@ -23,6 +24,8 @@ const REST_FACTOR: u32 = 10;
 pub struct Feed {
     pub writer: Writer,
     changes: AtomicU64,
+    /// A large batch takes longer than a tick, and the stream is not idle meanwhile.
+    is_amid_batch: AtomicBool,
 }
 
 impl Feed {
@@ -30,7 +33,14 @@ impl Feed {
         Self {
             writer,
             changes: AtomicU64::new(0),
+            is_amid_batch: AtomicBool::new(false),
         }
+    }
+
+    /// See [`Pacing::new`].
+    pub fn pacing(&self, is_patient: bool, bytes_a_key: u64) -> Pacing<'_> {
+        let pacing = Pacing::new(is_patient, bytes_a_key);
+        pacing.with_warning().telling(&self.is_amid_batch)
     }
 
     pub fn insert(&self, keys: &impl Keys) -> Result<()> {
@@ -87,7 +97,8 @@ impl Feed {
         while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
             let changes = self.changes.load(Acquire);
             let now = Instant::now();
-            if changes != synced && (changes == at_last_tick || now >= due) {
+            let is_idle = changes == at_last_tick && !self.is_amid_batch.load(Relaxed);
+            if changes != synced && (is_idle || now >= due) {
                 self.writer.sync()?;
                 synced = changes;
                 due = Instant::now() + PERIOD.max(now.elapsed() * REST_FACTOR);

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use memmap2::{Advice, MmapOptions, MmapRaw};
+use memmap2::{Advice, MmapMut, MmapOptions, MmapRaw};
 use rustix::fs::{self, AtFlags, FileType, FlockOperation, Mode, OFlags, RenameFlags};
 use rustix::io::{Errno, fcntl_dupfd_cloexec, retry_on_intr};
 use rustix::process::{Gid, Resource, getegid, getgroups, getrlimit};
@@ -359,6 +359,14 @@ pub fn flush(map: &MmapRaw, file: &File, range: Range<usize>) -> io::Result<()> 
     platform::unshare_if_copied(file, range.start as u64)
 }
 
+/// # Safety
+/// The map is a shared one of a file, since any other would lose its bytes. The range is within it.
+pub unsafe fn unmap_pages(map: &MmapRaw, range: Range<usize>) {
+    let advice = memmap2::UncheckedAdvice::DontNeed;
+    // SAFETY: the caller guarantees what `# Safety` above asks.
+    let _ = unsafe { map.unchecked_advise_range(advice, range.start, range.len()) };
+}
+
 /// Starts reading a range that is about to be used.
 pub fn read_ahead(map: &MmapRaw, range: Range<usize>) {
     for (start, length) in read_requests(range) {
@@ -545,6 +553,22 @@ pub fn has_free_holes(file: &File) -> bool {
 
 pub fn map_anonymous(length: usize) -> io::Result<MmapRaw> {
     Ok(MmapOptions::new().len(length).map_anon()?.into())
+}
+
+/// Small pages would cost a page fault for each 4 KiB, which takes longer than using them does.
+pub fn map_scratch(length: usize) -> io::Result<MmapMut> {
+    const HUGE_PAGE: usize = 2 << 20;
+    // Linux aligns a map whose length is whole huge pages.
+    let map = MmapMut::map_anon(length.next_multiple_of(HUGE_PAGE))?;
+    #[cfg(target_os = "linux")]
+    let _ = map.advise(Advice::HugePage);
+    Ok(map)
+}
+
+pub fn physical_memory() -> u64 {
+    // SAFETY: the call takes no pointers.
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+    pages.max(0) as u64 * rustix::param::page_size() as u64
 }
 
 /// Whether a user id from `stat` is a true one, and not a user namespace's stand-in.

@@ -114,6 +114,10 @@ impl Chain {
         (0..self.len()).map(|index| &self.get(index).file)
     }
 
+    pub fn sub_filters(&self) -> impl Iterator<Item = &SubFilter> {
+        self.newest_first(0..self.len())
+    }
+
     /// The order to search in, since the newest sub-filter has the most keys.
     #[inline(always)]
     pub fn newest_first(&self, indexes: Range<usize>) -> impl Iterator<Item = &SubFilter> {
@@ -158,7 +162,7 @@ impl Chain {
 
     /// Reads and verifies every page, newest sub-filter first.
     pub fn preload(&self, report: Report) -> Result<()> {
-        let sub_filters: Vec<_> = self.newest_first(0..self.len()).collect();
+        let sub_filters: Vec<_> = self.sub_filters().collect();
         let pages: u64 = sub_filters
             .iter()
             .map(|each| each.file.header.shape.pages)

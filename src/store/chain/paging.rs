@@ -3,15 +3,20 @@
 //! A page fault waits for its one page. Asking ahead is several times faster on a cold cache, but
 //! on a warm one each request costs as much as a hundred probes.
 
-use std::sync::atomic::AtomicBool;
+use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::Result;
+use crate::filter::hash::scale;
 use crate::filter::page::PAGE_BYTES;
 use crate::format::filter_file::FilterFile;
 use crate::os::disk_use;
 
-/// Visits these pages, which are in order, and asks for the rest once one has missed the cache.
+/// How many pages are asked for before their use. More could push each other out of a small memory.
+const PAGES_AHEAD: usize = 1024;
+
+/// Visits these pages, which are in order, and asks for the rest ahead once one has missed the cache.
 pub fn visit_pages(
     file: &FilterFile,
     mut pages: &[usize],
@@ -21,18 +26,87 @@ pub fn visit_pages(
     /// One request covers pages this close. The first use of those between is not far off.
     const NEAR: usize = 4;
     let mut visit_each = |pages: &[usize]| pages.iter().try_for_each(|&page| visit(page));
-    if pages.len() > 2 {
-        let (faults, mut length) = (disk_use().major_faults, 1);
-        while let Some(group) = pages.split_off(..length) {
-            visit_each(group)?;
-            if disk_use().major_faults != faults {
-                read_ahead(file, pages, NEAR);
-                break;
-            }
-            length = LONGEST_GROUP.min(2 * length);
+    if pages.len() <= 2 {
+        return visit_each(pages);
+    }
+    let (faults, mut length) = (disk_use().major_faults, 1);
+    while let Some(group) = pages.split_off(..length) {
+        visit_each(group)?;
+        if disk_use().major_faults != faults {
+            let mut later = pages.chunks(PAGES_AHEAD);
+            read_ahead(file, later.next().unwrap_or_default(), NEAR);
+            return pages.chunks(PAGES_AHEAD).try_for_each(|group| {
+                read_ahead(file, later.next().unwrap_or_default(), NEAR);
+                visit_each(group)
+            });
         }
+        length = LONGEST_GROUP.min(2 * length);
     }
     visit_each(pages)
+}
+
+/// Whether a sample of the file's pages was not all in memory. A small file is not worth the system calls.
+pub fn is_partly_on_disk(file: &FilterFile) -> bool {
+    const PAGES_A_SAMPLE: u64 = 512;
+    const MOST_SAMPLES: u64 = 32;
+    const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+    /// Each sample takes other pages, since the last one has brought its own into memory.
+    static SAMPLED: AtomicU64 = AtomicU64::new(0);
+    let pages = file.header.shape.pages;
+    let samples = MOST_SAMPLES.min(pages / PAGES_A_SAMPLE);
+    if samples == 0 {
+        return false;
+    }
+    let (first, before) = (SAMPLED.fetch_add(samples, Relaxed), disk_use().major_faults);
+    for nth in first..first + samples {
+        file.touch(scale(nth.wrapping_mul(GOLDEN_RATIO), pages as usize) as u64);
+    }
+    disk_use().major_faults != before
+}
+
+/// A walk through a file in address order, as the page cache sees it.
+pub struct Passage<'a> {
+    file: &'a FilterFile,
+    /// The end of the last request for a whole stretch.
+    requested: usize,
+    released: usize,
+}
+
+impl<'a> Passage<'a> {
+    pub fn new(file: &'a FilterFile) -> Self {
+        Self {
+            file,
+            requested: 0,
+            released: 0,
+        }
+    }
+
+    /// Asks for the walk's next pages, which are in order. If they are dense, it asks for more.
+    pub fn request(&mut self, pages: &[usize]) {
+        /// Reading this many pages in sequence takes about as long as reading one alone.
+        const NEAR: usize = 4;
+        let (Some(&first), Some(&last)) = (pages.first(), pages.last()) else {
+            return;
+        };
+        if pages.len() < NEAR || last - first > NEAR * pages.len() {
+            let requested = pages.partition_point(|&page| page < self.requested);
+            read_ahead(self.file, &pages[requested..], 1);
+        } else if self.requested < last + PAGES_AHEAD / 2 {
+            let start = first.max(self.requested);
+            self.requested = last + PAGES_AHEAD;
+            self.file.read_ahead(start as u64..self.requested as u64);
+        }
+    }
+
+    /// Now and then, unmaps the pages before `next` and gives them. To evict or write a page that is
+    /// still mapped, Linux has to interrupt the process's other threads.
+    pub fn release_before(&mut self, next: usize) -> Option<Range<u64>> {
+        (next >= self.released + PAGES_AHEAD / 2).then(|| {
+            let pages = std::mem::replace(&mut self.released, next) as u64..next as u64;
+            self.file.unmap(pages.clone());
+            pages
+        })
+    }
 }
 
 fn read_ahead(file: &FilterFile, pages: &[usize], near: usize) {

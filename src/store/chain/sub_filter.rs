@@ -114,11 +114,10 @@ impl SubFilter {
         })
     }
 
-    /// The lines, for setting bits in pages that have been verified.
+    /// Comes between verifying pages and setting bits in them.
     #[inline(always)]
-    pub fn lines_to_change(&self) -> Lines<'_> {
+    pub fn before_changing(&self) {
         self.verified.before_changing();
-        self.file.lines()
     }
 
     #[inline(always)]

@@ -1,11 +1,15 @@
 //! Cutting a batch into sweeps, with single keys for small batches and for whatever a sweep leaves.
 
+use std::ops::Range;
+
 use super::sweep::{SWEEP_KEYS, Sweep, SweepPool};
 use crate::filter::hash::Hash;
-use crate::filter::keys::Source;
+use crate::filter::keys::{Hashed, Keys, Source};
 use crate::store::chain::Chain;
 use crate::{BatchError, Error, ErrorKind, Result};
 
+/// Up to this many keys are single calls, since setting up a batch would take longer than it saves.
+pub const TINY_KEYS: usize = 4;
 /// Up to this many keys go one by one.
 const FEW_KEYS: usize = 32;
 /// Up to this many keys cannot keep memory busy with one sub-filter, so they ask for their lines in
@@ -21,10 +25,15 @@ pub trait Call {
     fn single(&mut self, position: usize, hash: Hash) -> Result<()>;
 }
 
-/// Takes the keys through `call`. Whatever a sweep does not settle goes key by key, so growth and
+/// Takes these keys through `call`. Whatever a sweep does not settle goes key by key, so growth and
 /// failure happen at exactly the key where they would without a batch.
-pub fn run(pool: &SweepPool, source: &dyn Source, call: &mut impl Call) -> Result<(), BatchError> {
-    let (mut first, end) = (0, source.len());
+pub fn run(
+    pool: &SweepPool,
+    source: &dyn Source,
+    keys: Range<usize>,
+    call: &mut impl Call,
+) -> Result<(), BatchError> {
+    let (mut first, end) = (keys.start, keys.end);
     let (mut sweep, mut failed_until) = (None, 0);
     while first < end {
         if end - first > FEW_KEYS && first >= failed_until {
@@ -92,4 +101,30 @@ pub fn answering(
         .after(0)),
     }
     .inspect_err(|failure| answers[failure.applied..].fill(present))
+}
+
+/// Whether a batch, with room for this many answers, is one for [`one_by_one`].
+#[inline(always)]
+pub fn is_tiny(keys: usize, answers: usize) -> bool {
+    (1..=TINY_KEYS).contains(&keys) && keys == answers
+}
+
+/// Answers a tiny batch by single calls. `present` is as for [`answering`].
+#[inline(always)]
+pub fn one_by_one(
+    keys: Hashed<impl Keys + ?Sized>,
+    answers: &mut [bool],
+    present: bool,
+    single: impl Fn(Hash) -> Result<bool>,
+) -> Result<(), BatchError> {
+    for position in 0..answers.len() {
+        match single(keys.hash(position)) {
+            Ok(answer) => answers[position] = answer,
+            Err(error) => {
+                answers[position..].fill(present);
+                return Err(error.after(position));
+            }
+        }
+    }
+    Ok(())
 }

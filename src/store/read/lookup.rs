@@ -6,7 +6,11 @@ use std::sync::Arc;
 use arc_swap::Guard;
 
 use super::batch::{self, Call, answering};
+use super::footprint::{Footprint, Plan};
+use super::large_batch::{self, LargeCall};
+use super::partition::{ABSENT, FOUND};
 use super::sweep::{Sweep, SweepPool};
+use super::walk::Walk;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::with_simd;
 use crate::filter::keys::{Hashed, Source};
@@ -118,6 +122,9 @@ pub trait Finder {
     /// Marks the sweep's keys that are present.
     fn search(&self, sweep: &mut Sweep) -> Result<()>;
     fn contains(&self, hash: Hash) -> Result<bool>;
+    fn footprint(&self) -> Footprint;
+    /// Marks the walk's keys that are present, a sub-filter at a time.
+    fn search_on_disk(&self, walk: &mut Walk) -> Result<()>;
 }
 
 impl<H: Handle> Searchable for H {
@@ -135,6 +142,13 @@ struct InStore<'a, H> {
     has_log: bool,
 }
 
+impl<H: Handle> InStore<'_, H> {
+    fn search_log(&self, pending: &Pending, sweep: &mut Sweep) -> Result<()> {
+        let (hashes, found) = sweep.hashes_and_found();
+        pending.mark_each(self.handle.chain().kernel, hashes, found)
+    }
+}
+
 impl<H: Handle> Finder for InStore<'_, H> {
     fn sweeps(&self) -> &SweepPool {
         self.handle.sweeps()
@@ -148,10 +162,7 @@ impl<H: Handle> Finder for InStore<'_, H> {
         let chain = self.handle.chain();
         if self.has_log {
             ask_log(self.handle, |pending| {
-                let (hashes, found) = sweep.hashes_and_found();
-                pending
-                    .mark_each(chain.kernel, hashes, found)
-                    .map(|()| false)
+                self.search_log(pending, sweep).map(|()| false)
             })?;
         }
         sweep.search(chain, 0..chain.len())
@@ -163,6 +174,37 @@ impl<H: Handle> Finder for InStore<'_, H> {
             false => self.handle.chain().contains(hash),
         }
     }
+
+    fn footprint(&self) -> Footprint {
+        Footprint::of(self.handle.chain().sub_filters())
+    }
+
+    fn search_on_disk(&self, walk: &mut Walk) -> Result<()> {
+        let chain = self.handle.chain();
+        if self.has_log {
+            walk.each_sweep(|sweep| {
+                let ask = |pending: &_| self.search_log(pending, sweep).map(|()| false);
+                ask_log(self.handle, ask).map(drop)
+            })?;
+        }
+        walk.search(chain, 0..chain.len())
+    }
+}
+
+/// [`contains_batch`], for one that [is tiny](batch::is_tiny).
+#[inline(always)]
+pub fn contains_each(
+    handle: &impl Handle,
+    keys: &(impl Keys + ?Sized),
+    present: &mut [bool],
+) -> Result<(), BatchError> {
+    batch::one_by_one(
+        handle.hashed(keys),
+        present,
+        true,
+        #[inline(always)]
+        |hash| contains(handle, hash),
+    )
 }
 
 pub fn contains_batch(
@@ -206,7 +248,7 @@ fn look_up(
         found,
         absent,
     };
-    batch::run(finder.sweeps(), source, &mut lookup)
+    large_batch::run(finder.sweeps(), source, &mut lookup)
 }
 
 struct Lookup<'a, F> {
@@ -236,5 +278,32 @@ impl<F: Finder> Call for Lookup<'_, F> {
             absent.push(hash);
         }
         Ok(())
+    }
+}
+
+impl<F: Finder> LargeCall for Lookup<'_, F> {
+    fn plan(&self, keys: usize) -> Option<Plan> {
+        self.finder.footprint().plan(keys, self.room())
+    }
+
+    fn room(&self) -> u64 {
+        u64::MAX
+    }
+
+    fn tail_lines(&self) -> Option<usize> {
+        None
+    }
+
+    fn walk(&mut self, first: usize, walk: &mut Walk) -> Result<usize> {
+        match walk.walker.plan.is_on_disk {
+            true => self.finder.search_on_disk(walk)?,
+            false => walk.each_sweep(|sweep| self.finder.search(sweep))?,
+        }
+        let keys = &walk.keys;
+        keys.answer(FOUND, &mut self.found[first..][..keys.len()]);
+        if let Some(absent) = &mut self.absent {
+            absent.extend(keys.marked(0, ABSENT).map(|(_, hash)| hash));
+        }
+        Ok(keys.len())
     }
 }

@@ -7,7 +7,7 @@ use crate::Result;
 use crate::filter::hash::Hash;
 use crate::filter::keys::Source;
 use crate::filter::places::{Flagged, Listed, Place, list_places};
-use crate::filter::probe::Probes;
+use crate::filter::probe::{Lines, Probes};
 use crate::store::chain::Chain;
 use crate::store::chain::sub_filter::SubFilter;
 
@@ -40,6 +40,17 @@ impl Sweep {
         self.hashes.resize(keys.len(), Hash::default());
         self.forget_found();
         source.fill(keys.start, &mut self.hashes);
+    }
+
+    pub fn clear(&mut self) {
+        self.hashes.clear();
+        self.forget_found();
+    }
+
+    /// Adds keys to a sweep that has not been searched since it was cleared.
+    pub fn extend(&mut self, hashes: &[Hash], found: impl Iterator<Item = bool>) {
+        self.hashes.extend_from_slice(hashes);
+        self.found.extend(found);
     }
 
     pub fn forget_found(&mut self) {
@@ -80,20 +91,37 @@ impl Sweep {
     /// Marks the keys that these sub-filters hold.
     pub fn search(&mut self, chain: &Chain, indexes: Range<usize>) -> Result<()> {
         for sub_filter in chain.newest_first(indexes) {
-            self.list_if_many_are_found();
-            if sub_filter.file.header.shape.lines_per_key > 1 {
-                self.search_several_lines(sub_filter)?;
-            } else if self.is_listed {
-                let kept = sub_filter.probe(self.listed())?.kept;
-                self.absent.truncate(kept);
-            } else {
-                sub_filter.probe(self.flagged())?;
+            match sub_filter.file.header.shape.lines_per_key {
+                1 => self.search_first_lines(sub_filter)?,
+                _ => self.search_several_lines(sub_filter)?,
             }
         }
         Ok(())
     }
 
+    /// Marks the keys whose first line matches.
+    pub fn search_first_lines(&mut self, sub_filter: &SubFilter) -> Result<()> {
+        self.list_if_many_are_found();
+        if self.is_listed {
+            let kept = sub_filter.probe(self.listed())?.kept;
+            self.absent.truncate(kept);
+        } else {
+            sub_filter.probe(self.flagged())?;
+        }
+        Ok(())
+    }
+
+    /// The pages of these lines that the next search or setting will touch, in order.
+    pub fn pages(&mut self, lines: Lines) -> Vec<usize> {
+        self.list_if_many_are_found();
+        match self.is_listed {
+            true => lines.pages(&self.listed(), |_| true),
+            false => lines.pages(&self.flagged(), |_| true),
+        }
+    }
+
     fn search_several_lines(&mut self, sub_filter: &SubFilter) -> Result<()> {
+        self.list_if_many_are_found();
         let list = self.is_listed.then_some(&self.absent[..]);
         for &place in self.candidates.held_by(sub_filter, &self.hashes, list)? {
             self.found[usize::from(place)] = true;

@@ -18,7 +18,7 @@ use crate::format::manifest::{Listing, Manifest};
 use crate::format::names::{self, Name};
 use crate::os::directory::Directory;
 use crate::store::chain::Chain;
-use crate::store::chain::paging::{is_nearly_all, keep_if_it_fits};
+use crate::store::chain::paging::{is_nearly_all, keep_if_it_fits, visit_pages};
 use crate::{Error, ErrorKind, Result};
 
 /// One thread at a time has it, which keeps sync, growth and close apart.
@@ -94,13 +94,17 @@ impl Flusher {
         self.require_own_files(tail)?;
         let mut copy = Page::filled_with(0);
         let mut entries = Vec::new();
-        for page in self.dirty.take() {
+        let changed: Vec<_> = self.dirty.take().map(|page| page as usize).collect();
+        // A tail that exceeds its memory has lost most of these pages again.
+        visit_pages(tail, &changed, |page| {
+            let page = page as u64;
             let examined = tail.examine(page, &mut copy);
             if examined.verdict == Verdict::Damaged {
                 return self.health.poison_on_error(Err(tail.damaged_page(page)));
             }
             entries.push((page, examined.entry));
-        }
+            Ok(())
+        })?;
         // Even if no page is marked: a key that was skipped as a false positive depends on bits that
         // another thread has set, and may not have marked yet.
         self.health.poison_on_error(tail.flush_lines())?;

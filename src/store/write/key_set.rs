@@ -141,13 +141,25 @@ impl HashList {
     }
 
     /// Visits the hashes in order, up to [`SWEEP_KEYS`] at a time.
-    pub fn each_chunk(&self, mut visit: impl FnMut(&[Hash]) -> Result<()>) -> Result<()> {
-        let mut buffer = vec![Hash::default(); self.len.min(SWEEP_KEYS as u64) as usize];
-        for first in (0..self.len).step_by(SWEEP_KEYS) {
-            let chunk = &mut buffer[..(self.len - first).min(SWEEP_KEYS as u64) as usize];
-            self.file
-                .read(self.offset + first * HASH_BYTES, chunk.as_mut_bytes())?;
-            visit(chunk)?;
+    pub fn each_chunk(&self, visit: impl FnMut(&[Hash]) -> Result<()>) -> Result<()> {
+        self.each_chunk_of(|_| SWEEP_KEYS, visit)
+    }
+
+    /// The same, where `size` gives the most for each chunk. It is told the size of the buffer so far.
+    pub fn each_chunk_of(
+        &self,
+        mut size: impl FnMut(u64) -> usize,
+        mut visit: impl FnMut(&[Hash]) -> Result<()>,
+    ) -> Result<()> {
+        let (mut chunk, mut first) = (Vec::new(), 0);
+        while first < self.len {
+            let most = size(chunk.capacity() as u64 * HASH_BYTES);
+            let length = most.min((self.len - first) as usize);
+            chunk.reserve_exact(length.saturating_sub(chunk.len()));
+            chunk.resize(length, Hash::default());
+            (self.file).read(self.offset + first * HASH_BYTES, chunk.as_mut_bytes())?;
+            visit(&chunk)?;
+            first += length as u64;
         }
         Ok(())
     }

@@ -6,6 +6,7 @@
 
 pub mod addition;
 pub mod any_writer;
+pub mod bulk;
 mod chain_writer;
 pub mod counters;
 pub mod create;

@@ -8,7 +8,8 @@ use std::time::Instant;
 
 use arc_swap::Guard;
 
-use super::addition::Adder;
+use super::addition::{Adder, BulkAdder};
+use super::bulk;
 use super::chain_writer::{ChainWriter, LockedChain};
 use super::counters::Meters;
 use super::insert;
@@ -21,14 +22,17 @@ use super::open::LockedStore;
 use super::tail::Mode;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
+use crate::filter::keys::Source;
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::Manifest;
 use crate::store::chain::Chain;
 use crate::store::chain::link::Link;
 use crate::store::chain::pending::{Pending, remove_shared_index};
+use crate::store::read::footprint::Plan;
 use crate::store::read::lookup::Handle;
 use crate::store::read::sweep::{Sweep, SweepPool};
-use crate::{Result, Stats};
+use crate::store::read::walk::Walk;
+use crate::{BatchError, Result, Stats};
 
 pub struct StoreWriter {
     /// The chain. Keys go to it directly, or through checkpoints of the log.
@@ -426,5 +430,30 @@ impl Adder for StoreWriter {
         let keys = sweep.hashes_and_found();
         // Single keys deal with a refusal.
         Ok(with_simd!(chain.kernel, |simd| self.log.add(simd, keys, mode, round))?.0)
+    }
+
+    fn add_batch(&self, source: &dyn Source, new: Option<&mut [bool]>) -> Result<(), BatchError> {
+        self.add_in_bulk(source, new)
+    }
+}
+
+/// Where a store exceeds its memory, keys come slowly because of the disk. A log would make that far
+/// worse, since its keys go through the chain in their own order.
+impl BulkAdder for StoreWriter {
+    fn accepts(&self, plan: &Plan) -> bool {
+        plan.exceeds_memory || !self.direct.is_logging()
+    }
+
+    fn add_walk(&self, walk: &mut Walk, mode: Mode) -> Result<usize> {
+        let (direct, exceeds_memory) = (&self.direct, walk.walker.plan.exceeds_memory);
+        if exceeds_memory && direct.is_logging() {
+            self.stop_log(&mut direct.lock()?)?;
+        }
+        let settled = bulk::add(direct, walk, mode)?;
+        match exceeds_memory {
+            true => self.policy.restart(direct.meters.new_keys()),
+            false => self.review_rate(),
+        }
+        Ok(settled)
     }
 }

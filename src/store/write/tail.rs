@@ -8,7 +8,7 @@ use super::dirty_pages::DirtyPages;
 use crate::Result;
 use crate::filter::hash::Hash;
 use crate::filter::kernel::{Simd, with_simd};
-use crate::filter::probe::{Probes, Room};
+use crate::filter::probe::{Lines, Probes, Room};
 use crate::store::chain::sub_filter::SubFilter;
 use crate::store::read::sweep::Setter;
 
@@ -119,7 +119,7 @@ impl<'a> Tail<'a> {
     }
 
     #[inline(always)]
-    fn add_to_count(&self, keys: u64) {
+    pub fn add_to_count(&self, keys: u64) {
         // Even adding nothing would dirty the header's page.
         if keys > 0 {
             let count = self.sub_filter.file.count();
@@ -139,7 +139,8 @@ impl<'a> Tail<'a> {
     /// [`set`](Self::set), where the key's pages are known to be verified.
     #[inline(always)]
     pub fn set_verified(&self, simd: impl Simd, first: Hash, mode: Mode) -> bool {
-        let (lines, dirty) = (self.sub_filter.lines_to_change(), &*self.guarded.dirty);
+        self.sub_filter.before_changing();
+        let (lines, dirty) = (self.sub_filter.file.lines(), &*self.guarded.dirty);
         let is_new = match lines.if_one_a_key() {
             Some(lines) => lines.set(simd, first, dirty.marker()),
             None => set_several_lines(simd, self.sub_filter, first, dirty),
@@ -152,6 +153,27 @@ impl<'a> Tail<'a> {
     /// The tail as the place where a sweep's absent keys go.
     pub fn setter(&self, mode: Mode) -> impl Setter {
         TailSetter { tail: self, mode }
+    }
+
+    /// The same for single lines of keys. The caller keeps within the room, and counts the keys.
+    pub fn line_setter(&self) -> impl Setter {
+        LineSetter(self)
+    }
+
+    /// Sets `lines` of each key that is not found. Returns how many keys it got through.
+    fn set_each<P: Probes>(&self, lines: Lines, probes: P, room: &mut Room) -> Result<(P, usize)> {
+        let _sample = match room.keys {
+            0 => None,
+            _ => self.sub_filter.prepare_sweep(lines, &probes)?,
+        };
+        self.sub_filter.before_changing();
+        let mark = self.guarded.dirty.marker();
+        Ok(with_simd!(self.sub_filter.file.kernel, |simd| {
+            // As a local, it stays in registers.
+            let mut probes = probes;
+            let through = lines.set_each(simd, &mut probes, room, mark);
+            (probes, through)
+        }))
     }
 }
 
@@ -172,27 +194,27 @@ struct TailSetter<'a> {
 
 impl Setter for TailSetter<'_> {
     fn set_each<P: Probes>(&mut self, probes: P) -> Result<(P, usize)> {
-        let (sub_filter, before) = (self.tail.sub_filter, self.tail.room());
-        let _sample = match before {
-            0 => None,
-            _ => sub_filter.prepare_sweep(sub_filter.file.lines(), &probes)?,
-        };
+        let (tail, before) = (self.tail, self.tail.room());
         let mut room = Room {
             keys: before,
             counts_repeats: self.mode == Mode::Append,
         };
-        let (lines, mark) = (
-            sub_filter.lines_to_change(),
-            self.tail.guarded.dirty.marker(),
-        );
-        let outcome = with_simd!(sub_filter.file.kernel, |simd| {
-            // As a local, it stays in registers.
-            let mut probes = probes;
-            let through = lines.set_each(simd, &mut probes, &mut room, mark);
-            (probes, through)
-        });
-        self.tail.add_to_count(before - room.keys);
+        let outcome = tail.set_each(tail.sub_filter.file.lines(), probes, &mut room)?;
+        tail.add_to_count(before - room.keys);
         Ok(outcome)
+    }
+}
+
+struct LineSetter<'a>(&'a Tail<'a>);
+
+impl Setter for LineSetter<'_> {
+    fn set_each<P: Probes>(&mut self, probes: P) -> Result<(P, usize)> {
+        let mut room = Room {
+            keys: u64::MAX,
+            counts_repeats: false,
+        };
+        let lines = self.0.sub_filter.file.lines().first_only();
+        self.0.set_each(lines, probes, &mut room)
     }
 }
 

@@ -10,8 +10,10 @@ use std::time::SystemTime;
 use zerocopy::IntoBytes;
 
 use super::addition::Adder;
+use super::bulk;
 use super::key_set::{HashList, KeySet};
 use super::store_writer::StoreWriter;
+use super::tail::Mode;
 use crate::filter::hash::Hash;
 use crate::format::bookmark::Bookmark;
 use crate::format::manifest::{Manifest, Receipt};
@@ -22,6 +24,10 @@ use crate::format::transaction::{
 };
 use crate::os::directory::Directory;
 use crate::os::file::StoreFile;
+use crate::os::memory::spare_memory;
+use crate::store::read::footprint::LEAST_KEYS;
+use crate::store::read::lookup::Handle;
+use crate::store::read::sweep::SWEEP_KEYS;
 use crate::{Error, ErrorKind, Result};
 
 /// The exclusive writer of a store or of a window, as transactions see it.
@@ -36,6 +42,11 @@ pub trait Recorder: Sync {
     fn record(&self, hashes: &[Hash], known_absent: bool) -> Result<()>;
     fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()>;
     fn bookmark(&self) -> Result<Bookmark>;
+
+    /// How many keys to [`record`](Self::record) next, in a buffer that has `held` bytes already.
+    fn keys_to_record(&self, _known_absent: bool, _held: u64) -> usize {
+        SWEEP_KEYS
+    }
 
     /// Whether keys that were added at that time could have expired by now.
     fn would_have_forgotten(&self, _added: SystemTime) -> bool {
@@ -63,6 +74,19 @@ impl Recorder for StoreWriter {
     fn record(&self, hashes: &[Hash], known_absent: bool) -> Result<()> {
         let mut new = (!known_absent).then(|| vec![false; hashes.len()]);
         Ok(self.add_batch(&hashes, new.as_deref_mut())?)
+    }
+
+    fn keys_to_record(&self, known_absent: bool, held: u64) -> usize {
+        let mode = if known_absent {
+            Mode::Append
+        } else {
+            Mode::Insert
+        };
+        let footprint = bulk::footprint(self.chain(), mode);
+        let spare = footprint.is_on_disk.then(|| spare_memory() + held);
+        (spare.filter(|&spare| footprint.exceeds(spare)))
+            .and_then(|spare| footprint.batch_keys(spare, size_of::<(Hash, bool)>() as u64))
+            .unwrap_or(LEAST_KEYS)
     }
 
     fn sync_with(&self, bookmark: Option<&[u8]>) -> Result<()> {
@@ -237,7 +261,8 @@ fn record(
     resumes: bool,
     bookmark: Option<&[u8]>,
 ) -> Result<()> {
-    hashes.each_chunk(|hashes| writer.record(hashes, !resumes))?;
+    let size = |held| writer.keys_to_record(!resumes, held);
+    hashes.each_chunk_of(size, |hashes| writer.record(hashes, !resumes))?;
     writer.sync_with(bookmark)
 }
 

@@ -54,8 +54,10 @@ impl Add {
                     .map(|(sources, note)| (sources, Some(note)))?,
                 false => (sources.for_writer(&feed.writer)?, None),
             };
+            let mut pacing = feed.pacing(sources.are_regular_files(), size_of::<bool>() as u64);
+            let look = || feed.writer.footprint_of_adding(self.assume_new);
             let mut input = sources.read()?;
-            while let Some(batch) = input.next(&Round::PROMPT)? {
+            while let Some(batch) = input.next_paced(&Round::PROMPT, &mut pacing, look)? {
                 if let Some(note) = note.take_if(|_| !batch.is_empty()) {
                     note.before_first_key(&feed.writer)?;
                 }

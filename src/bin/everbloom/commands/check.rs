@@ -8,7 +8,7 @@ use clap::Args;
 
 use crate::arguments::store_path;
 use crate::followed::Followed;
-use crate::input::{self, Echo, Round};
+use crate::input::{self, Echo, Pacing, Round, Selection};
 use crate::progress::Summary;
 use crate::{output, text};
 
@@ -59,12 +59,16 @@ impl Check {
             .map(PathBuf::as_path);
         let mut stores = Followed::open(paths, self.preload, sources.quoting())?;
         let mut output = output::Lines::new()?;
+        let is_patient = sources.are_regular_files() && !self.quiet;
+        let mut pacing = Pacing::new(is_patient, Selection::BYTES_A_KEY);
         let mut input = sources
             .expecting(&stores.notes()?)
             .for_lookups(&stores.quoting, stores.hashing())
             .read()?;
         let mut selected = 0;
-        while let Some(batch) = input.next(&Round::PROMPT)? {
+        while let Some(batch) =
+            input.next_paced(&Round::PROMPT, &mut pacing, || stores.footprint())?
+        {
             let answers = stores.look_up(batch)?;
             let lines = match self.invert_match {
                 true => batch.select(&answers, false),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use everbloom::{Hashing, Keys, Prehashed};
 
-/// Where a record and its key are. A buffer holds a few records of 16 MiB at most, so 32 bits do.
+/// Where a record and its key are. A buffer holds little over 2 GiB at most, so 32 bits do.
 #[derive(Clone, Copy)]
 pub(super) struct Line {
     start: u32,
@@ -177,12 +177,31 @@ impl Batch {
         &mut self.buffer[start..start + length]
     }
 
+    /// The bytes that its records take, without their hashes.
+    pub(super) fn memory(&self) -> usize {
+        let records = &self.records;
+        let places = size_of_val(&records.lines[..]) + size_of_val(&records.keyless[..]);
+        self.byte_count() + records.keys.len() + places
+    }
+
+    /// Reserves addresses, which take memory only once they are used. False if there are too few.
+    pub(super) fn make_room(&mut self, keys: usize, bytes: usize) -> bool {
+        self.records.clear();
+        let more = bytes.saturating_sub(self.buffer.len());
+        self.buffer.try_reserve(more).is_ok() && self.records.lines.try_reserve(keys).is_ok()
+    }
+
     pub(super) fn append(&mut self, other: &Self) {
+        self.append_records(other);
+        self.hashes.extend_from_slice(&other.hashes);
+    }
+
+    /// Leaves out the hashes, which take more memory than most lines do.
+    pub(super) fn append_records(&mut self, other: &Self) {
         let offset = self.byte_count();
         let bytes = &other.buffer[..other.byte_count()];
         self.space(offset, bytes.len()).copy_from_slice(bytes);
         self.records.append(&other.records, offset as u32);
-        self.hashes.extend_from_slice(&other.hashes);
     }
 }
 
@@ -194,6 +213,9 @@ pub struct Selection<'a> {
 }
 
 impl Selection<'_> {
+    /// The memory for each key of the batch, with the answers that it is selected by.
+    pub const BYTES_A_KEY: u64 = 6;
+
     /// How many records [`runs`](Self::runs) gives, with or without a key.
     pub fn records(&self) -> usize {
         self.indexes.len() + self.keyless.len()

@@ -11,9 +11,12 @@ mod formats;
 mod key;
 mod note;
 mod options;
+mod pacing;
 mod parallel;
 mod source;
 mod split;
+#[cfg(test)]
+mod tests;
 mod unpack;
 
 use std::fs::File;
@@ -25,7 +28,7 @@ use std::{mem, thread};
 use anyhow::{Context, Result};
 use clap::Args;
 use crossbeam_channel::{Receiver, Sender, bounded, select_biased, unbounded};
-use everbloom::{Builder, Hashing, Keys, Stats, Writer};
+use everbloom::{Builder, Footprint, Hashing, Keys, Stats, Writer};
 
 pub use archive::Archive;
 use batch::Delivery;
@@ -36,6 +39,7 @@ use formats::{JsonLines, Plain, Table};
 use key::{KeyMaker, Missing};
 pub use note::{Quoting, SharedNote, printable};
 use options::{KeyOptions, Parts};
+pub use pacing::Pacing;
 use parallel::Deferred;
 pub use source::Echo;
 use source::Source;
@@ -234,9 +238,9 @@ impl Sources {
             batches,
             used,
             current: Batch::default(),
+            large: Batch::default(),
             ending: None,
             totals: Totals::default(),
-            dropped: 0,
             progress,
         })
     }
@@ -275,6 +279,15 @@ pub struct Totals {
     /// Tells this input and its options from any other. It is there only after
     /// [`Sources::with_digest`], and only if the input was read to its end.
     pub digest: Option<u128>,
+    /// How many of the records were left out for want of a key.
+    dropped: u64,
+}
+
+impl Totals {
+    fn count(&mut self, batch: &Batch) {
+        self.records += batch.records.count() as u64;
+        self.dropped += batch.records.dropped as u64;
+    }
 }
 
 /// How much input to gather into one batch. It is closed once any limit is reached.
@@ -291,6 +304,10 @@ impl Round {
         bytes: split::READ_BYTES / 2,
         wait: Duration::ZERO,
     };
+
+    fn is_filled_by(&self, batch: &Batch) -> bool {
+        batch.len() >= self.keys || batch.byte_count() >= self.bytes
+    }
 }
 
 /// Input that is being read.
@@ -298,11 +315,11 @@ pub struct Input {
     batches: Receiver<Result<Delivery>>,
     used: Sender<Batch>,
     current: Batch,
+    /// Its buffers stay out of the thread's pool.
+    large: Batch,
     /// The end or an error, met while there were still lines before it to hand over.
     ending: Option<Result<Delivery>>,
     totals: Totals,
-    /// How many of the records were left out for want of a key.
-    dropped: u64,
     progress: Progress,
 }
 
@@ -315,7 +332,7 @@ impl Input {
             Delivery::Batch(batch) => batch,
             Delivery::End(digest) => {
                 self.totals.digest = digest;
-                if self.dropped > 0 && self.dropped == self.totals.records {
+                if self.totals.dropped > 0 && self.totals.dropped == self.totals.records {
                     warning::print(
                         "no record has a key, so all were dropped; check the key options",
                     );
@@ -332,7 +349,7 @@ impl Input {
             self.absorb(first);
         }
         let deadline = Instant::now() + round.wait;
-        while self.current.len() < round.keys && self.current.byte_count() < round.bytes {
+        while !round.is_filled_by(&self.current) {
             match self.receive(Some(deadline)) {
                 Some(Ok(Delivery::Batch(batch))) => self.absorb(batch),
                 ending => {
@@ -341,10 +358,63 @@ impl Input {
                 }
             }
         }
-        self.totals.records += self.current.records.count() as u64;
-        self.dropped += self.current.records.dropped as u64;
+        self.totals.count(&self.current);
         self.progress.reveal_when_due();
         Ok(Some(&self.current))
+    }
+
+    /// [`next`](Self::next), but while input is plentiful it gathers far more if `pacing` says so.
+    /// `look` gives the footprint of what the caller does with a batch.
+    pub fn next_paced(
+        &mut self,
+        round: &Round,
+        pacing: &mut Pacing,
+        look: impl FnOnce() -> everbloom::Result<Footprint>,
+    ) -> Result<Option<&Batch>> {
+        pacing.tell(false);
+        if self.next(round)?.is_none() {
+            return Ok(None);
+        }
+        let first = &self.current;
+        if self.ending.is_some() || first.is_empty() || !Round::PROMPT.is_filled_by(first) {
+            return Ok(Some(&self.current));
+        }
+        let line_bytes = first.memory().div_ceil(first.len());
+        match pacing.keys(line_bytes as u64, look) {
+            Some(keys) if self.large.make_room(keys, keys * line_bytes) => {
+                pacing.tell(true);
+                self.gather(keys, keys * line_bytes)?;
+                Ok(Some(&self.large))
+            }
+            _ => {
+                self.large = Batch::default();
+                Ok(Some(&self.current))
+            }
+        }
+    }
+
+    /// Fills the large batch with the current one and those after it, up to these limits or a pause.
+    fn gather(&mut self, keys: usize, bytes: usize) -> Result<()> {
+        const PAUSE: Duration = Duration::from_millis(100);
+        const LONGEST: Duration = Duration::from_secs(5);
+        self.large.clear();
+        self.large.append_records(&self.current);
+        let start = Instant::now();
+        while self.large.len() < keys && self.large.memory() < bytes && start.elapsed() < LONGEST {
+            match self.receive(Some(Instant::now() + PAUSE)) {
+                Some(Ok(Delivery::Batch(batch))) => {
+                    self.totals.count(&batch);
+                    self.large.append_records(&batch);
+                    self.recycle(batch);
+                }
+                ending => {
+                    self.ending = ending;
+                    break;
+                }
+            }
+            signals::check()?;
+        }
+        Ok(())
     }
 
     /// Clears the progress bar.

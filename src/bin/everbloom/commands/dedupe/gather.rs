@@ -3,13 +3,39 @@
 use std::path::Path;
 
 use anyhow::Result;
-use everbloom::{BatchError, Error, KeySet, Keys, Stats};
+use everbloom::{BatchError, Error, Footprint, KeySet, Keys, Reader, Stats};
 
 use super::destination::Destination;
 use super::tally::Tally;
-use crate::input::{Batch, Round, Sources};
+use crate::input::{Batch, Pacing, Round, Selection, Sources};
 use crate::output::Lines;
 use crate::signals;
+
+/// The keys of earlier runs.
+pub trait Known {
+    fn look_up(&self, batch: &Batch, known: &mut [bool]) -> Result<(), BatchError>;
+    fn footprint(&self) -> everbloom::Result<Footprint>;
+}
+
+impl Known for Reader {
+    fn look_up(&self, batch: &Batch, known: &mut [bool]) -> Result<(), BatchError> {
+        self.contains_batch(batch, known)
+    }
+
+    fn footprint(&self) -> everbloom::Result<Footprint> {
+        Reader::footprint(self)
+    }
+}
+
+impl Known for Destination<'_> {
+    fn look_up(&self, batch: &Batch, known: &mut [bool]) -> Result<(), BatchError> {
+        self.contains_batch(batch, known)
+    }
+
+    fn footprint(&self) -> everbloom::Result<Footprint> {
+        self.writer.footprint()
+    }
+}
 
 /// Writes the lines that are new to `store`, and gives their keys once the output is durable and the
 /// store has room for them.
@@ -19,8 +45,14 @@ pub fn for_writer(
     store: &mut Destination,
 ) -> Result<(KeySet, Tally)> {
     let (stats, mut keys) = (store.stats()?, store.writer.key_set()?);
-    let look_up = |batch: &Batch, known: &mut [bool]| store.contains_batch(batch, known);
-    let tally = run(sources, output, &mut keys, &stats, store.path, look_up)?;
+    let tally = run(
+        sources,
+        output,
+        &mut keys,
+        &stats,
+        store.path,
+        Some(&*store),
+    )?;
     output.sync()?;
     // This is the last chance to stop. After it, a signal lets the run finish and succeed.
     signals::check()?;
@@ -29,7 +61,7 @@ pub fn for_writer(
     Ok((keys, tally))
 }
 
-/// Writes each line that is neither known to `look_up` nor in `keys`, and adds its key there.
+/// Writes each line that is neither in `earlier` nor in `keys`, and adds its key there.
 ///
 /// It stops at the first line that a store with these `stats` would have no room for.
 pub fn run(
@@ -38,18 +70,25 @@ pub fn run(
     keys: &mut KeySet,
     stats: &Stats,
     store: &Path,
-    look_up: impl Fn(&Batch, &mut [bool]) -> Result<(), BatchError>,
+    earlier: Option<&impl Known>,
 ) -> Result<Tally> {
     let room = stats.room(stats.max_size);
     let refreshes = stats.parameters.window.is_some_and(|window| window.refresh);
+    let is_patient = sources.are_regular_files();
+    let mut pacing = Pacing::new(is_patient, Selection::BYTES_A_KEY).with_warning();
     let mut input = sources.read()?;
     let mut tally = Tally::default();
-    while let Some(batch) = input.next(&Round::PROMPT)? {
+    while let Some(batch) = match earlier {
+        Some(earlier) => input.next_paced(&Round::PROMPT, &mut pacing, || earlier.footprint())?,
+        None => input.next(&Round::PROMPT)?,
+    } {
         if let Some(header) = batch.header() {
             output.write_header(header)?;
         }
         let mut known = vec![false; batch.len()];
-        look_up(batch, &mut known).map_err(Error::from)?;
+        if let Some(earlier) = earlier {
+            earlier.look_up(batch, &mut known).map_err(Error::from)?;
+        }
         // A window that refreshes its keys is given those of the lines that are held back, too.
         let mut marks: Vec<_> = known.iter().map(|&known| refreshes | !known).collect();
         keys.keep_firsts(batch, &mut marks)?;

@@ -9,7 +9,7 @@ use everbloom::{ErrorKind, KeySet, Reader};
 use super::gather;
 use super::tally::Tally;
 use crate::arguments::Opening;
-use crate::input::{Batch, Sources};
+use crate::input::Sources;
 use crate::output::Lines;
 use crate::signals;
 
@@ -35,10 +35,13 @@ pub fn run(sources: Sources, mut output: Lines, store: &Path, opening: &Opening)
     let mut keys = KeySet::new(env::temp_dir(), stats.parameters.hashing())
         .map_err(|error| anyhow::anyhow!("{error}"))
         .context("cannot make scratch files; set TMPDIR to a directory for them")?;
-    let look_up = |batch: &Batch, known: &mut [bool]| match &reader {
-        Some(reader) => reader.contains_batch(batch, known),
-        None => Ok(()),
-    };
     let sources = sources.for_reader(&stats);
-    gather::run(sources, &mut output, &mut keys, &stats, store, look_up)
+    gather::run(
+        sources,
+        &mut output,
+        &mut keys,
+        &stats,
+        store,
+        reader.as_ref(),
+    )
 }

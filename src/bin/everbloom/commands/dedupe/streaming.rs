@@ -20,6 +20,9 @@ const ROUND_FOR_FILES: Round = Round {
     wait: Duration::from_millis(100),
 };
 
+/// The most memory that a preview takes for each key.
+const PREVIEW_BYTES_A_KEY: u64 = 40;
+
 pub fn run(
     sources: Sources,
     mut output: Lines,
@@ -67,7 +70,10 @@ pub fn run(
         anyhow::Ok(())
     };
     let (mut pace, refreshes) = (Pace::of(&stats), writer.refreshes());
-    while let Some(batch) = input.next(&round)? {
+    // A kill repeats the lines of one batch, so they are large only where nothing else would do.
+    let mut pacing = feed.pacing(false, PREVIEW_BYTES_A_KEY + Selection::BYTES_A_KEY);
+    let look = || writer.footprint_of_adding(false);
+    while let Some(batch) = input.next_paced(&round, &mut pacing, look)? {
         if let Some(header) = batch.header() {
             output.write_header(header)?;
         }
