@@ -7,11 +7,12 @@ import zlib
 from pathlib import Path
 
 import pytest
-from pyspark.sql import SparkSession
+from pyspark.sql import SparkSession, types
 from pyspark.sql import functions as sql
 
 import everbloom
 from everbloom.spark import dedupe
+from everbloom.spark._columns import _check_readable
 
 SMALL = {"error_rate": 1e-12, "capacity": 1000}
 
@@ -110,6 +111,10 @@ def test_bad_keys_are_errors_and_commit_nothing(spark, run, tmp_path):
         run(rows, "a", key="ID")
     with pytest.raises(everbloom.InvalidArgumentError, match="same name"):
         run(rows.select("id", "id"), "a")
+    with pytest.raises(everbloom.InvalidArgumentError, match="same name"):
+        run(rows.selectExpr("id", "array(struct(name, price AS NAME)) AS nested"), "a")
+    with pytest.raises(everbloom.InvalidArgumentError, match="type time"):
+        _check_readable(types.StructType().add("at", types.TimeType()), False)
     assert not (tmp_path / "state").exists()
     with pytest.raises(everbloom.WrongTypeError, match="id or name is null"):
         run(rows, "a", key=["id", "name"], shards=2)

@@ -350,6 +350,23 @@ def test_emptying_a_killed_runs_output_before_the_repeat_loses_nothing():
     assert undone > 5
 
 
+@pytest.mark.parametrize("between", [[], ["c"]])
+def test_a_repeat_after_the_output_is_emptied_writes_the_rows_or_raises(between):
+    outcomes = set()
+    for objects in killed_runs("b", "a"):
+        for name in between:
+            drive(objects, name)
+        for path in under(objects, "out/b"):
+            del objects[path]
+        try:
+            outcomes.add(drive(objects, "b").repeated)
+            assert_exactly_once(objects, ["a", "b", *between])
+        except everbloom.DamagedError as error:
+            outcomes.add("no longer in" in str(error) and "raised")
+            assert not under(objects, "out/b")
+    assert outcomes == {False, "raised"}
+
+
 def test_other_peoples_files_are_never_deleted():
     objects = {}
     drive(objects, "a")

@@ -10,11 +10,33 @@ _SPARK_SCHEMA = "org.apache.spark.sql.parquet.row.metadata"
 
 
 def output_schema(rows: DataFrame) -> pyarrow.Schema:
-    if len(set(rows.columns)) < len(rows.columns):
-        raise InvalidArgumentError(f"two of the columns {rows.columns} have the same name")
+    is_case_sensitive = rows.sparkSession.conf.get("spark.sql.caseSensitive") == "true"
+    _check_readable(rows.schema, is_case_sensitive)
     schema = for_arrow(rows).limit(0).toArrow().schema
     fields = [field.with_name(name) for field, name in zip(schema, rows.columns, strict=True)]
     return pyarrow.schema(fields, metadata={_SPARK_SCHEMA: rows.schema.json()})
+
+
+def _check_readable(kind: types.DataType, is_case_sensitive: bool) -> None:
+    """Refuses what Spark would not read back, since by then the rows' keys would be recorded."""
+    inner: list[types.DataType] = []
+    match kind:
+        case types.StructType():
+            names = {name if is_case_sensitive else name.lower() for name in kind.names}
+            if len(names) < len(kind.names):
+                raise InvalidArgumentError(f"two of the columns {kind.names} have the same name")
+            inner = [field.dataType for field in kind]
+        case types.ArrayType():
+            inner = [kind.elementType]
+        case types.MapType():
+            inner = [kind.keyType, kind.valueType]
+        case types.TimeType() | types.GeometryType() | types.GeographyType():
+            raise InvalidArgumentError(
+                f"a column has the type {kind.simpleString()}, which Spark and PyArrow write in "
+                "different ways; convert it to a string or to binary"
+            )
+    for each in inner:
+        _check_readable(each, is_case_sensitive)
 
 
 def for_arrow(rows: DataFrame) -> DataFrame:

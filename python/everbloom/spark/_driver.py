@@ -56,7 +56,7 @@ def drive(
         raise NotFoundError(f"there is no state at {shared.root.path}; error_rate would make one")
     Parameters.settle(recorded, parameters)
     if finished:
-        return _repeated(finished, output)
+        return _repeated(shared, finished, output)
 
     shared.create()
     lease = Lease(shared)
@@ -71,7 +71,7 @@ def drive(
 
 def _recorded_form(output: str, filesystem: fs.FileSystem | None) -> str:
     """The output, in a form by which a later driver can find it."""
-    if re.search(r"^\w+://[^/@]*:[^/]*@|[?&]sig=", output):
+    if re.search(r"^\w+://[^/@]*:[^/]*@|[?&](sig|client_secret)=", output):
         raise InvalidArgumentError(
             "the output's URI has a secret, and the state would record it; "
             "give credentials through the environment or `filesystem`"
@@ -88,13 +88,24 @@ def _output_folder(state: State, recorded: str) -> Folder:
     return Folder.at(recorded, state.root.filesystem)
 
 
-def _repeated(run: Run, output: str) -> Run:
+def _repeated(state: State, run: Run, output: str) -> Run:
     if run.output != output:
         raise MismatchError(
             f"the run {run.name!r} has written to {run.output} already, "
             f"so a run that writes to {output} needs another name"
         )
+    # Whoever has emptied the output after a failure expects this call to fill it again.
+    if run.rows_written and not _is_delivered(state, run):
+        raise DamagedError(
+            f"the run {run.name!r} has finished, but files of it are no longer in {run.output}; "
+            "its keys are recorded, so its rows cannot be written again. If they were deleted, "
+            "restore them or the state from a copy; if they were moved, do not repeat the run"
+        )
     return replace(run, repeated=True)
+
+
+def _is_delivered(state: State, run: Run) -> bool:
+    return set(run.files) <= set(_output_folder(state, run.output).names())
 
 
 class _Driver:
@@ -105,7 +116,7 @@ class _Driver:
         manifest = self._lease.take_over(Claim(self._output))
         manifest = self._finish(self._undo_if_output_is_gone(manifest))
         if finished := self._state.finished_run(self._name):
-            return _repeated(finished, self._output)
+            return _repeated(self._state, finished, self._output)
 
         parameters = Parameters.settle(manifest.parameters, given)
         shards = manifest.shards or [None] * parameters.shards
@@ -152,14 +163,15 @@ class _Driver:
         run, unpublished = manifest.run, manifest.unpublished
         if not (run and unpublished):
             return manifest
-        missing = self._staging(run.output, unpublished.ticket).missing(run.files)
+        staging = self._staging(run.output, unpublished.ticket)
+        missing = staging.missing(run.files)
         if not missing:
             return manifest
         if missing != run.files or (run.name, run.output) != (self._name, self._output):
             raise DamagedError(
                 f"the run {run.name!r} is unfinished, and {len(missing)} of its {len(run.files)} "
                 f"files have been deleted from {run.output}; delete any others that the manifest "
-                "lists, and repeat that run before any other"
+                f"lists, and {staging.folder.path}, and repeat that run before any other"
             )
         manifest = Manifest(manifest.parameters, unpublished.previous)
         self._lease.commit(manifest)
@@ -176,8 +188,7 @@ class _Driver:
         self._clean_up(manifest)
         if run and not self._state.finished_run(run.name):
             output = _output_folder(self._state, run.output)
-            output.create()
-            if not output.has("_SUCCESS"):
+            if _is_delivered(self._state, run) and not output.has("_SUCCESS"):
                 output.write("_SUCCESS", b"")
             self._lease.record_finished(run)
         return manifest
