@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Acquire;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::fence;
 use std::time::SystemTime;
 
 use arc_swap::{ArcSwap, Guard};
@@ -266,6 +268,24 @@ impl WindowReader {
         }
     }
 
+    /// [`steadily`](Self::steadily) for a search. In a window that refreshes, a key may move to a newer
+    /// generation that has been searched already, and its old one be dropped and erased before its turn.
+    #[inline(always)]
+    pub fn searching<T>(&self, mut search: impl FnMut(&View) -> Result<T>) -> Result<T> {
+        loop {
+            let settled = self.steadily(|view| {
+                let outcome = search(view)?;
+                fence(Acquire);
+                let may_have_missed =
+                    view.list.window().refresh && self.clock.word(Word::Revision)? != view.revision;
+                Ok((!may_have_missed).then_some(outcome))
+            })?;
+            if let Some(outcome) = settled {
+                return Ok(outcome);
+            }
+        }
+    }
+
     #[inline(never)]
     pub fn contains(&self, key: &[u8]) -> Result<bool> {
         Finder::contains(&self, self.hash(key))
@@ -378,12 +398,12 @@ impl Finder for &WindowReader {
     }
 
     fn search(&self, sweep: &mut Sweep) -> Result<()> {
-        self.steadily(|view| Stores(&view.stores).search(sweep))
+        self.searching(|view| Stores(&view.stores).search(sweep))
     }
 
     #[inline(always)]
     fn contains(&self, hash: Hash) -> Result<bool> {
-        self.steadily(|view| {
+        self.searching(|view| {
             Stores(&view.stores).prefetch(&[hash]);
             Stores(&view.stores).contain(hash)
         })
@@ -395,7 +415,7 @@ impl Finder for &WindowReader {
     }
 
     fn search_on_disk(&self, walk: &mut Walk) -> Result<()> {
-        self.steadily(|view| {
+        self.searching(|view| {
             (view.stores.iter().rev()).try_for_each(|store| store.finder()?.search_on_disk(walk))
         })
     }

@@ -9,8 +9,11 @@ use std::time::{Duration, SystemTime};
 use fastrand::Rng;
 
 use super::directories;
+use super::reader::{Stores, WindowReader};
 use crate::os::clock;
+use crate::os::directory::Directory;
 use crate::os::seam::{self, Call, Kind};
+use crate::store::locate;
 use crate::{ErrorKind, Options, Reader, RepairOptions, Writer};
 
 const DAY: u64 = 86_400_000;
@@ -407,4 +410,30 @@ fn a_repair_without_the_list_keeps_a_generation_that_is_damaged_too() {
         crate::repair(store, &RepairOptions::new(), |_, _| ()).unwrap();
         assert_eq!(count_present(&Reader::open(store).unwrap(), 0..200), 200);
     });
+}
+
+#[test]
+fn a_key_that_is_refreshed_during_a_search_is_found_though_its_generation_is_erased() {
+    let store = tempfile::tempdir().unwrap();
+    let options = Options::new()
+        .error_rate(1e-9)
+        .window_keys(100)
+        .refresh(true);
+    let writer = Writer::create(&store, &options).unwrap();
+    writer.insert("kept").unwrap();
+    let directory = Directory::open(store.path()).unwrap();
+    let manifest = locate::manifest(&directory).unwrap();
+    let reader = WindowReader::open(&directory, manifest, false).unwrap();
+    reader.preload(&mut |_, _| Ok(())).unwrap();
+
+    let mut searches = 0;
+    let found = reader.searching(|view| {
+        searches += 1;
+        for other in (0..300_u32).filter(|_| searches == 1) {
+            writer.insert(other.to_le_bytes())?;
+            writer.insert("kept")?;
+        }
+        Stores(&view.stores).contain(reader.hash(b"kept"))
+    });
+    assert!(found.unwrap() && searches > 1);
 }
