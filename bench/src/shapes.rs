@@ -166,7 +166,7 @@ pub fn run(settings: &Settings) {
         key_bytes,
         ..case(format!("keys of {key_bytes} bytes"))
     }));
-    cases.extend([1, 4, 16, 64, 256, 4096, 1 << 20].map(|batch| Case {
+    cases.extend([16, 64, 256, 4096].map(|batch| Case {
         batch,
         ..case(format!("batches of {batch}"))
     }));

@@ -104,7 +104,7 @@ impl Reader {
     /// as `keys`.
     ///
     /// In a large store, a batch of millions of keys is faster still. The call then sorts it, in up
-    /// to 670 MiB of memory that is spare, and gives that back.
+    /// to 170 MiB of spare memory (670 if the store does not fit in memory), and gives that back.
     #[inline]
     pub fn contains_batch(
         &self,

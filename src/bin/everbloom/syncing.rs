@@ -38,8 +38,8 @@ impl Feed {
     }
 
     /// See [`Pacing::new`].
-    pub fn pacing(&self, is_patient: bool, bytes_a_key: u64) -> Pacing<'_> {
-        let pacing = Pacing::new(is_patient, bytes_a_key);
+    pub fn pacing(&self, bytes_a_key: u64) -> Pacing<'_> {
+        let pacing = Pacing::new(bytes_a_key);
         pacing.with_warning().telling(&self.is_amid_batch)
     }
 

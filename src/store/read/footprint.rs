@@ -12,6 +12,9 @@ pub const LEAST_KEYS: usize = 1 << 16;
 const LEAST_KEYS_IN_MEMORY: usize = 1 << 19;
 /// The most that one call takes. It holds 32M hashes.
 const MOST_BYTES: u64 = BYTES_A_HASH << 25;
+/// The same for a store that fits in memory. More gains a tenth at best, and can double the time on a
+/// virtual machine whose host has to supply the fresh pages.
+const MOST_BYTES_IN_MEMORY: u64 = BYTES_A_HASH << 23;
 /// The memory that is left for the pages that a walk is reading and writing.
 const WALK_CACHE_BYTES: u64 = 20 << 20;
 /// What it costs to sort a key and to put its answer back, with a margin.
@@ -116,6 +119,7 @@ impl Footprint {
     /// `None` if a large batch is no faster.
     pub fn batch_keys(&self, spare: u64, own_bytes: u64) -> Option<usize> {
         let least = self.least_keys()?;
+        let bytes_a_key = BYTES_A_HASH * u64::from(1 + self.further_lines);
         let (memory, enough) = match self.exceeds(spare) {
             // Each batch reads the files once, so its size is its speed. A walk needs little cache.
             true => (
@@ -125,10 +129,11 @@ impl Footprint {
             // Buffers never push out files that fit, and the gain levels off at a key for each line.
             false => (
                 spare.saturating_sub(self.memory_needed()) / 2,
-                (self.bytes / 64).max(least as u64),
+                (self.bytes / 64)
+                    .min(MOST_BYTES_IN_MEMORY / bytes_a_key)
+                    .max(least as u64),
             ),
         };
-        let bytes_a_key = BYTES_A_HASH * u64::from(1 + self.further_lines);
         // The margin keeps the caller's batch in one part, when its memory is measured and not estimated.
         let keys =
             (memory / (own_bytes + own_bytes / 8 + bytes_a_key)).min(MOST_BYTES / bytes_a_key);
@@ -223,7 +228,7 @@ mod tests {
             plans += 1;
             let share = match plan.exceeds_memory {
                 true => spare - spare / 4,
-                false => (spare - bytes) / 2,
+                false => ((spare - bytes) / 2).min(MOST_BYTES_IN_MEMORY),
             };
             let taken = (plan.keys + plan.lines) as u64 * BYTES_A_HASH;
             assert!(taken <= share.min(MOST_BYTES) / 32 * 33, "{plan:?}");

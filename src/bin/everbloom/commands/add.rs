@@ -54,7 +54,7 @@ impl Add {
                     .map(|(sources, note)| (sources, Some(note)))?,
                 false => (sources.for_writer(&feed.writer)?, None),
             };
-            let mut pacing = feed.pacing(sources.are_regular_files(), size_of::<bool>() as u64);
+            let mut pacing = feed.pacing(size_of::<bool>() as u64);
             let look = || feed.writer.footprint_of_adding(self.assume_new);
             let mut input = sources.read()?;
             while let Some(batch) = input.next_paced(&Round::PROMPT, &mut pacing, look)? {

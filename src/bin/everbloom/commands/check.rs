@@ -59,8 +59,7 @@ impl Check {
             .map(PathBuf::as_path);
         let mut stores = Followed::open(paths, self.preload, sources.quoting())?;
         let mut output = output::Lines::new()?;
-        let is_patient = sources.are_regular_files() && !self.quiet;
-        let mut pacing = Pacing::new(is_patient, Selection::BYTES_A_KEY);
+        let mut pacing = Pacing::new(Selection::BYTES_A_KEY);
         let mut input = sources
             .expecting(&stores.notes()?)
             .for_lookups(&stores.quoting, stores.hashing())

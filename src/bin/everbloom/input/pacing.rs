@@ -1,4 +1,4 @@
-//! How much of a plentiful input to gather, so that the library can walk a store's files in order.
+//! How much of a plentiful input to gather, so that a store beyond its memory is read in sequence.
 
 use std::mem;
 use std::sync::atomic::AtomicBool;
@@ -13,19 +13,11 @@ use crate::{text, warning};
 const REVIEW_PERIOD: Duration = Duration::from_millis(50);
 /// A run that is over sooner has not lost enough time to be worth a warning.
 const PATIENCE: Duration = Duration::from_secs(1);
-/// Gathering copies each line, and the reading thread stands still during the lookups. For a store in
-/// memory, address order has to save more than that costs.
-const NANOSECONDS_A_LINE: i32 = 18;
-/// The most memory for lines if the store fits, since more gains little.
-const MOST_BYTES_IN_MEMORY: u64 = 128 << 20;
-/// And otherwise. A batch has offsets of 32 bits.
+/// The most memory for lines. A batch has offsets of 32 bits.
 const MOST_BYTES: u64 = 2 << 30;
 
 /// A run's choice between prompt batches and large ones.
 pub struct Pacing<'a> {
-    /// Whether nobody waits for the answer to any one line. If so, large batches are used wherever
-    /// they are faster, and otherwise only where the store exceeds its memory.
-    is_patient: bool,
     /// What the caller needs for each key of a batch.
     bytes_a_key: u64,
     /// Measured once, before the batches take their part.
@@ -37,9 +29,8 @@ pub struct Pacing<'a> {
 }
 
 impl<'a> Pacing<'a> {
-    pub fn new(is_patient: bool, bytes_a_key: u64) -> Self {
+    pub fn new(bytes_a_key: u64) -> Self {
         Self {
-            is_patient,
             bytes_a_key,
             spare: None,
             footprint: None,
@@ -76,20 +67,18 @@ impl<'a> Pacing<'a> {
         let footprint = recent.or_else(|| Some((look().ok()?, Instant::now())))?;
         let footprint = self.footprint.insert(footprint).0;
         let spare = *self.spare.get_or_insert_with(spare_memory);
-        let most_bytes = if footprint.exceeds(spare) {
-            let since = self.exceeded_since.get_or_insert_with(Instant::now);
-            if since.elapsed() >= PATIENCE && mem::take(&mut self.should_warn) {
-                warning::print(&shortage(&footprint, spare));
-            }
-            MOST_BYTES
-        } else if self.is_patient && footprint.nanoseconds_saved >= NANOSECONDS_A_LINE {
-            MOST_BYTES_IN_MEMORY
-        } else {
+        // Gathering copies each line, and the reading thread stands still during the lookups. For a store
+        // in memory, that costs as much as address order saves.
+        if !footprint.exceeds(spare) {
             return None;
-        };
+        }
+        let since = self.exceeded_since.get_or_insert_with(Instant::now);
+        if since.elapsed() >= PATIENCE && mem::take(&mut self.should_warn) {
+            warning::print(&shortage(&footprint, spare));
+        }
         let own_bytes = line_bytes + self.bytes_a_key;
         let keys = footprint.batch_keys(spare, own_bytes)?;
-        Some(keys.min((most_bytes / own_bytes) as usize))
+        Some(keys.min((MOST_BYTES / own_bytes) as usize))
     }
 }
 

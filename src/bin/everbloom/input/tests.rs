@@ -38,7 +38,7 @@ fn read(text: &str, options: &[&str], store_bytes: u64) -> (Read, (usize, usize)
     let command = Command::parse_from([&["", file.to_str().unwrap()], options].concat());
     let sources = command.input.find(Echo::Nothing).unwrap();
     let mut input = sources.hashed_with(writer.hashing()).read().unwrap();
-    let mut pacing = Pacing::new(false, 0).within(SPARE);
+    let mut pacing = Pacing::new(0).within(SPARE);
     let (mut read, mut largest) = (Read::default(), (0, 0));
     loop {
         let batch = match input.next_paced(&Round::PROMPT, &mut pacing, || Ok(footprint)) {

@@ -74,8 +74,7 @@ pub fn run(
 ) -> Result<Tally> {
     let room = stats.room(stats.max_size);
     let refreshes = stats.parameters.window.is_some_and(|window| window.refresh);
-    let is_patient = sources.are_regular_files();
-    let mut pacing = Pacing::new(is_patient, Selection::BYTES_A_KEY).with_warning();
+    let mut pacing = Pacing::new(Selection::BYTES_A_KEY).with_warning();
     let mut input = sources.read()?;
     let mut tally = Tally::default();
     while let Some(batch) = match earlier {

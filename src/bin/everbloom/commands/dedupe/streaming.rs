@@ -70,8 +70,7 @@ pub fn run(
         anyhow::Ok(())
     };
     let (mut pace, refreshes) = (Pace::of(&stats), writer.refreshes());
-    // A kill repeats the lines of one batch, so they are large only where nothing else would do.
-    let mut pacing = feed.pacing(false, PREVIEW_BYTES_A_KEY + Selection::BYTES_A_KEY);
+    let mut pacing = feed.pacing(PREVIEW_BYTES_A_KEY + Selection::BYTES_A_KEY);
     let look = || writer.footprint_of_adding(false);
     while let Some(batch) = input.next_paced(&round, &mut pacing, look)? {
         if let Some(header) = batch.header() {
