@@ -326,6 +326,16 @@ def test_a_malformed_arrow_column_is_an_error(seen):
     assert len(seen) == 0
 
 
+def test_a_tiny_column_adds_no_key_that_it_does_not_report(seen):
+    offsets = np.array([0, 1, 2, 3], "i4")
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"abc")]
+    column = pa.Array.from_buffers(pa.binary(), 3, buffers)
+    offsets[2] = 2**30
+    with pytest.raises(everbloom.InvalidArgumentError, match="outside its buffers"):
+        seen.insert_batch(column)
+    assert len(seen) == 0
+
+
 def evict(store):
     for path in store.iterdir():
         with path.open("rb") as file:

@@ -117,8 +117,13 @@ pub fn one_by_one(
     present: bool,
     single: impl Fn(Hash) -> Result<bool>,
 ) -> Result<(), BatchError> {
-    for position in 0..answers.len() {
-        match single(keys.hash(position)) {
+    // As in a sweep, no key is added before all have been read, since reading one may panic.
+    let mut hashes = [Hash::default(); TINY_KEYS];
+    for (position, hash) in hashes.iter_mut().enumerate().take(answers.len()) {
+        *hash = keys.hash(position);
+    }
+    for (position, &hash) in hashes.iter().enumerate().take(answers.len()) {
+        match single(hash) {
             Ok(answer) => answers[position] = answer,
             Err(error) => {
                 answers[position..].fill(present);

@@ -73,13 +73,22 @@ impl BulkSetter<'_> {
         // could come before an earlier key's second, and the wrong one would count as new.
         while left > 0 && self.tail.room() > 0 {
             let round = walk.spread(lines, 0, ABSENT, first, left.min(self.tail.room() as usize));
-            match self.set_lines(&mut walk.walker, &mut walk.lines) {
-                Ok(()) => self.count(round.keys, walk.judge(&round)),
+            let new = match self.set_lines(&mut walk.walker, &mut walk.lines) {
+                Ok(()) => walk.judge(&round),
                 Err(error) if first == 0 => return Err(error),
                 // The next call meets the error again.
                 Err(_) => break,
-            }
+            };
+            self.count(round.keys, new);
             (first, left) = (round.positions.end, left - round.keys);
+            // Repeats use no room, so the rest would pass through a nearly full tail a few at a time.
+            // The next call finds most of them in one search.
+            if self.mode == Mode::Insert
+                && new < round.keys / 2
+                && left as u64 / 8 > self.tail.room()
+            {
+                break;
+            }
         }
         let unsettled = walk.keys.marked(first, ABSENT).next();
         Ok(unsettled.map_or(walk.keys.len(), |(position, _)| position))

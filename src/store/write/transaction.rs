@@ -83,7 +83,12 @@ impl Recorder for StoreWriter {
             Mode::Insert
         };
         let footprint = bulk::footprint(self.chain(), mode);
-        let spare = footprint.is_on_disk.then(|| spare_memory() + held);
+        // A kill in the middle of a large walk leaves the tail unevenly filled, and recovery then counts
+        // more keys than there are. A store that cannot grow freely might never finish the transaction.
+        let grows_freely = self.direct.manifest().is_ok_and(|manifest| {
+            manifest.max_size.is_none() && !manifest.identity.parameters.no_growth
+        });
+        let spare = (footprint.is_on_disk && grows_freely).then(|| spare_memory() + held);
         (spare.filter(|&spare| footprint.exceeds(spare)))
             .and_then(|spare| footprint.batch_keys(spare, size_of::<(Hash, bool)>() as u64))
             .unwrap_or(LEAST_KEYS)

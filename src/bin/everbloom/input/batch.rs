@@ -260,6 +260,27 @@ impl Selection<'_> {
         }
     }
 
+    /// The selection in order, cut between records into parts that each span about `bytes` of input.
+    pub fn pieces(&self, bytes: u32) -> impl Iterator<Item = Self> {
+        let (mut indexes, mut keyless) = (&self.indexes[..], self.keyless);
+        iter::from_fn(move || {
+            let keyed_start = indexes.first().map(|&index| self.span(index).start);
+            let keyless_start = keyless.first().map(|record| record.start);
+            let start = keyed_start.into_iter().chain(keyless_start).min()?;
+            let is_near = |record: u32| record - start < bytes;
+            let (own_indexes, own_keyless);
+            (own_indexes, indexes) =
+                indexes.split_at(indexes.partition_point(|&index| is_near(self.span(index).start)));
+            (own_keyless, keyless) =
+                keyless.split_at(keyless.partition_point(|record| is_near(record.start)));
+            Some(Self {
+                batch: self.batch,
+                indexes: own_indexes.to_vec(),
+                keyless: own_keyless,
+            })
+        })
+    }
+
     /// The records with their line ends, neighbours joined.
     pub fn runs(&self) -> impl Iterator<Item = &[u8]> {
         let mut keyed = self

@@ -383,7 +383,7 @@ impl Input {
         match pacing.keys(line_bytes as u64, look) {
             Some(keys) if self.large.make_room(keys, keys * line_bytes) => {
                 pacing.tell(true);
-                self.gather(keys, keys * line_bytes)?;
+                self.gather(keys, keys * line_bytes, pacing);
                 Ok(Some(&self.large))
             }
             _ => {
@@ -394,7 +394,7 @@ impl Input {
     }
 
     /// Fills the large batch with the current one and those after it, up to these limits or a pause.
-    fn gather(&mut self, keys: usize, bytes: usize) -> Result<()> {
+    fn gather(&mut self, keys: usize, bytes: usize, pacing: &mut Pacing) {
         const PAUSE: Duration = Duration::from_millis(100);
         const LONGEST: Duration = Duration::from_secs(5);
         self.large.clear();
@@ -412,9 +412,11 @@ impl Input {
                     break;
                 }
             }
-            signals::check()?;
+            // After a signal these lines are still handed over, since a pipe will not give them again.
+            if signals::check().is_err() || pacing.is_crowded(self.large.len()) {
+                break;
+            }
         }
-        Ok(())
     }
 
     /// Clears the progress bar.

@@ -11,6 +11,8 @@ use crate::{text, warning};
 
 /// A store can grow, or lose its pages, at any time. A look at it takes some microseconds.
 const REVIEW_PERIOD: Duration = Duration::from_millis(50);
+/// Gathering takes about 10 MB of memory in this time.
+const CROWDING_PERIOD: Duration = Duration::from_millis(10);
 /// A run that is over sooner has not lost enough time to be worth a warning.
 const PATIENCE: Duration = Duration::from_secs(1);
 /// The most memory for lines. A batch has offsets of 32 bits.
@@ -22,6 +24,7 @@ pub struct Pacing<'a> {
     bytes_a_key: u64,
     /// Measured once, before the batches take their part.
     spare: Option<u64>,
+    crowding_checked: Instant,
     footprint: Option<(Footprint, Instant)>,
     should_warn: bool,
     exceeded_since: Option<Instant>,
@@ -33,6 +36,7 @@ impl<'a> Pacing<'a> {
         Self {
             bytes_a_key,
             spare: None,
+            crowding_checked: Instant::now(),
             footprint: None,
             should_warn: false,
             exceeded_since: None,
@@ -54,6 +58,19 @@ impl<'a> Pacing<'a> {
 
     pub(super) fn tell(&self, is_amid_batch: bool) {
         (self.is_amid_batch.iter()).for_each(|flag| flag.store(is_amid_batch, Relaxed));
+    }
+
+    /// Whether others, such as a second run in the same container, have taken so much of the memory
+    /// since it was measured that a batch must stop at this many keys.
+    pub(super) fn is_crowded(&mut self, keys: usize) -> bool {
+        /// What the library takes for each key of a walk, at the least.
+        const WALK_BYTES_A_KEY: u64 = 20;
+        if self.crowding_checked.elapsed() < CROWDING_PERIOD {
+            return false;
+        }
+        self.crowding_checked = Instant::now();
+        let still_needed = keys as u64 * (self.bytes_a_key + WALK_BYTES_A_KEY);
+        spare_memory() < still_needed + self.spare.unwrap_or(0) / 8
     }
 
     /// How many keys to gather, if each takes `line_bytes` in a batch. `None` for a prompt batch.

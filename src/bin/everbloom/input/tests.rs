@@ -53,7 +53,17 @@ fn read(text: &str, options: &[&str], store_bytes: u64) -> (Read, (usize, usize)
         read.header.extend(batch.header().unwrap_or_default());
         (0..batch.len()).for_each(|at| read.keys.extend(batch.key(at)));
         let all = batch.select(&vec![true; batch.len()], true);
+        let start = read.text.len();
         all.runs().for_each(|run| read.text.extend(run));
+
+        let (mut in_pieces, mut keys) = (Vec::new(), 0);
+        for piece in all.pieces(1000) {
+            let bytes = piece.runs().collect::<Vec<_>>().concat();
+            assert!(bytes.len() < 1100 && bytes.ends_with(b"\n"));
+            in_pieces.extend(bytes);
+            keys += piece.len();
+        }
+        assert!(in_pieces == read.text[start..] && keys == batch.len());
     }
 }
 

@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::os::unix::fs::FileTypeExt;
 
 use anyhow::Result;
+use everbloom::Keys;
 use twox_hash::XxHash3_128;
 
 use super::pump::Pump;
@@ -76,7 +77,34 @@ impl Lines {
     }
 
     pub fn write(&mut self, lines: &Selection) -> Result<()> {
-        self.write_all(lines.runs())
+        self.write_counting(lines, &mut 0)
+    }
+
+    /// Adds to `delivered` the keyed lines that a consumer has certainly got, even after a failure. A
+    /// regular file gets all of the lines or none.
+    pub fn write_counting(&mut self, lines: &Selection, delivered: &mut usize) -> Result<()> {
+        // A large batch is not copied whole, and a signal loses track of only one piece.
+        let piece_bytes = if self.is_regular_file() {
+            8 << 20
+        } else {
+            1 << 20
+        };
+        let mut pieces = lines.pieces(piece_bytes).peekable();
+        let mut before = None;
+        while let Some(piece) = pieces.next() {
+            if before.is_none() && pieces.peek().is_some() {
+                before = Some(self.mark()?);
+            }
+            if let Err(error) = self.write_all(piece.runs()) {
+                // The failed write is what has to be reported.
+                let _ = before.map(|mark| self.cut_back(mark));
+                return Err(error);
+            }
+            if !self.is_regular_file() {
+                *delivered += piece.len();
+            }
+        }
+        Ok(())
     }
 
     fn write_all<'a>(&mut self, runs: impl IntoIterator<Item = &'a [u8]>) -> Result<()> {

@@ -46,12 +46,19 @@ pub fn run(
         let wanted = recorded + new.len() as u64;
         new.split_off((wanted.min(room) - recorded) as usize);
         writer.reserve(refreshed.as_ref().unwrap_or(&new).len() as u64)?;
-        write_durably(output, &new).inspect_err(|error| {
-            // A stalled consumer may have got some of these lines.
-            if error.is::<Stopped>() {
+        let mut delivered = 0;
+        if let Err(error) = write_durably(output, &new, &mut delivered) {
+            // A stalled consumer may have got some more of these lines.
+            if error.is::<Stopped>() || delivered > 0 {
                 *aftermath = Aftermath::RecordingMore(recorded);
             }
-        })?;
+            if delivered > 0 {
+                new.split_off(delivered);
+                feed.append(&new)?;
+                *aftermath = Aftermath::RecordingMore(recorded + delivered as u64);
+            }
+            return Err(error);
+        }
         if !new.is_empty() || refreshed.is_some() {
             *aftermath = Aftermath::RecordingMore(recorded);
             match refreshed {
@@ -144,12 +151,12 @@ impl Pace {
 }
 
 /// If a file cannot be synced, its new lines are taken back, since they will not be recorded.
-fn write_durably(output: &mut Lines, lines: &Selection) -> Result<()> {
+fn write_durably(output: &mut Lines, lines: &Selection, delivered: &mut usize) -> Result<()> {
     if lines.records() == 0 {
         return Ok(());
     }
     let before = output.mark()?;
-    output.write(lines)?;
+    output.write_counting(lines, delivered)?;
     // The failed sync is what has to be reported.
     output.sync().inspect_err(|_| drop(output.cut_back(before)))
 }
