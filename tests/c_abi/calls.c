@@ -384,8 +384,8 @@ static void build_and_snapshot(void) {
     everbloom_reader_close(reader);
 }
 
-static int to_file(void *file, const void *bytes, size_t length) {
-    return fwrite(bytes, 1, length, file) == length ? 0 : EIO;
+static int to_file(void *file, const void *data, size_t length) {
+    return fwrite(data, 1, length, file) == length ? 0 : EIO;
 }
 
 /* It gives less than it is asked for, as a socket does. */
@@ -394,8 +394,8 @@ static int from_file(void *file, void *buffer, size_t capacity, size_t *length) 
     return ferror(file) ? EIO : 0;
 }
 
-static int fail_to_write(void *code, const void *bytes, size_t length) {
-    CHECK(bytes != NULL && length > 0);
+static int fail_to_write(void *code, const void *data, size_t length) {
+    CHECK(data != NULL && length > 0);
     return *(const int *)code;
 }
 
