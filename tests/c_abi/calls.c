@@ -411,8 +411,8 @@ static void export_import_and_merge(void) {
     OK(everbloom_create_like("left", "right", NULL, NULL, &error));
     OK(everbloom_writer_open("right", EVERBLOOM_OPEN, NULL, &writer, &error));
     OK(everbloom_writer_append(writer, "r", 1, &error));
-    OK(everbloom_merge(parts, 2, "both", NULL, NULL, NULL, NULL, &error));
     OK(everbloom_writer_close(writer, &error));
+    OK(everbloom_merge(parts, 2, "both", NULL, NULL, NULL, NULL, &error));
     FAILS(EVERBLOOM_INVALID_ARGUMENT, "at least one",
           everbloom_merge(NULL, 0, "none", NULL, NULL, NULL, NULL, &error));
 
