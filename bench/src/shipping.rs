@@ -7,6 +7,7 @@ use everbloom::{Builder, Options, ShipOptions};
 
 use crate::measure::{Samples, figure, milliseconds, row, seconds, table};
 use crate::settings::Settings;
+use crate::system;
 use crate::workload::{defaults, filled, scratch, stream};
 
 pub fn run(settings: &Settings) {
@@ -42,23 +43,29 @@ fn copies(settings: &Settings) {
     let options: Options = defaults().error_rate(1e-9).capacity(settings.keys).seed(1);
     let parts = [2, 4, 4, 4].map(|share| filled(&options, settings.keys / share));
     let (store, ship) = (&parts[0], &ShipOptions::new());
-    let times = Samples::interleaved(2 * settings.rounds - 1, || {
-        let place = scratch();
-        let at = |name| place.path().join(name);
-        let merge = |count, name| everbloom::merge(&parts[..count], at(name), ship, |_, _| ());
-        [
-            milliseconds(|| copy_and_sync(&store.path().join("0000.filter"), &at("copy"))),
-            milliseconds(|| drop(everbloom::export(store, at("tar"), ship, |_, _| ()).unwrap())),
-            milliseconds(|| drop(everbloom::export_to(store, std::io::sink(), |_, _| ()).unwrap())),
-            milliseconds(|| drop(everbloom::import(at("tar"), at("in"), ship, |_, _| ()).unwrap())),
-            milliseconds(|| drop(everbloom::snapshot(store, at("snap"), ship, |_, _| ()).unwrap())),
-            milliseconds(|| drop(merge(2, "two").unwrap())),
-            milliseconds(|| drop(merge(4, "four").unwrap())),
-        ]
-    });
     let bytes = fs::metadata(store.path().join("0000.filter"))
         .unwrap()
         .len();
+    let kept = scratch();
+    let archive = kept.path().join("archive");
+    everbloom::export(store, &archive, ship, |_, _| ()).unwrap();
+    // Each result is deleted before the next call, so that all of them find the same room.
+    let time = |work: &dyn Fn(&Path)| {
+        let (place, _warm) = (scratch(), system::warm_free_memory(2 * bytes as usize));
+        milliseconds(|| work(&place.path().join("result")))
+    };
+    let merge = |count, to: &Path| everbloom::merge(&parts[..count], to, ship, |_, _| ());
+    let times = Samples::interleaved(2 * settings.rounds - 1, || {
+        [
+            time(&|to| copy_and_sync(&store.path().join("0000.filter"), to)),
+            time(&|to| drop(everbloom::export(store, to, ship, |_, _| ()).unwrap())),
+            time(&|_| drop(everbloom::export_to(store, std::io::sink(), |_, _| ()).unwrap())),
+            time(&|to| drop(everbloom::import(&archive, to, ship, |_, _| ()).unwrap())),
+            time(&|to| drop(everbloom::snapshot(store, to, ship, |_, _| ()).unwrap())),
+            time(&|to| drop(merge(2, to).unwrap())),
+            time(&|to| drop(merge(4, to).unwrap())),
+        ]
+    });
     let title = format!("A closed store of {} MiB", bytes >> 20);
     table(&title, &["", "ms", "times the copy"]);
     let names = [
